@@ -1,0 +1,6 @@
+"""From a Graph to npu_top's command stream."""
+
+from npu_models.compiler.config import NpuConfig
+from npu_models.compiler.program import Program, compile_graph
+
+__all__ = ["NpuConfig", "Program", "compile_graph"]

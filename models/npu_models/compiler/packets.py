@@ -1,0 +1,101 @@
+"""The packet formats of npu_top. A test holds them equal to rtl/npu_pkg.sv."""
+
+from enum import IntEnum
+
+from npu_models.layout import Field, Layout
+
+FORMAT_VERSION = 1
+LONGEST_SOFTMAX = 4096
+MOST_POOL_TAPS = 2**16 - 1
+MOST_TERMS = 2**24 - 1
+
+
+class Opcode(IntEnum):
+    BEGIN = 0x01
+    END = 0x02
+    LOAD = 0x03
+    STORE = 0x04
+    CONV = 0x10
+    DEPTHWISE = 0x11
+    MAX_POOL = 0x20
+    AVERAGE_POOL = 0x21
+    ADD = 0x30
+    CLAMP = 0x31
+    SOFTMAX = 0x40
+    RESHAPE = 0x50
+
+
+class Cause(IntEnum):
+    NONE = 0
+    UNKNOWN_OPCODE = 1
+    EARLY_TLAST = 2
+    LATE_TLAST = 3
+    BAD_ADDRESS = 4
+    BAD_FIELD = 5
+    ARITHMETIC_FAULT = 6
+
+
+class Reply(IntEnum):
+    STATUS = 1
+    TENSOR = 2
+
+
+def int8(name: str) -> Field:
+    return Field(name, 8, signed=True)
+
+
+def reserved(bits: int) -> Field:
+    return Field("reserved", bits)
+
+
+def scale_fields(prefix: str = "") -> tuple[Field, ...]:
+    multiplier, shift = Field(f"{prefix}multiplier", 31), Field(f"{prefix}shift", 6, signed=True)
+    return multiplier, reserved(1), shift, reserved(2)
+
+
+def _tensor_fields(role: str) -> tuple[Field, ...]:
+    return (
+        Field(f"{role}_height", 16),
+        Field(f"{role}_width", 16),
+        Field(f"{role}_channels", 24),
+        reserved(8),
+        Field(f"{role}_address", 24),
+        int8(f"{role}_zero_point"),
+        reserved(32),
+    )
+
+
+BEGIN = Layout(
+    Field("opcode", 8), Field("version", 8), Field("rows", 8), Field("lanes", 8), reserved(32)
+)
+COMMAND = Layout(
+    Field("opcode", 8),
+    int8("weight_zero_point"),
+    int8("act_min"),
+    int8("act_max"),
+    Field("restream", 1),
+    reserved(31),
+    *_tensor_fields("source"),
+    *_tensor_fields("target"),
+    *(Field(f"{name}_{axis}", 16) for name in ("kernel", "stride", "dilation") for axis in "yx"),
+    Field("pad_top", 16),
+    Field("pad_left", 16),
+    Field("second_address", 24),
+    int8("second_zero_point"),
+    Field("depth_multiplier", 16),
+    reserved(16),
+    *scale_fields("source_"),
+    *scale_fields("second_"),
+    *scale_fields("target_"),
+    reserved(8),
+)
+CHANNEL = Layout(Field("bias", 32, signed=True), *scale_fields(), Field("source_lane", 8))
+REPLY = Layout(
+    Field("kind", 8), Field("cause", 8), Field("opcode", 8), Field("command", 24), reserved(16)
+)
+
+HEADER_WORDS = COMMAND.bytes // 8
+# What a command that has no use for a field must put there
+NEUTRAL_FIELDS = {
+    name: int(name.startswith(("kernel", "stride", "dilation", "depth"))) for name in COMMAND.slots
+}

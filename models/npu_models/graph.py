@@ -1,0 +1,105 @@
+"""The one form of a model that front ends produce, and that the reference and compiler read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npu_models.errors import ArithmeticFault, ModelError, ParameterError
+from npu_models.reference import checks
+from npu_models.reference.checks import INT8, Array, Shape
+from npu_models.reference.fixed_point import first_true
+from npu_models.reference.operator import Operator, Trace
+
+
+@dataclass(frozen=True)
+class Input:
+    """An int8 tensor that the caller supplies. Tensors are known by number."""
+
+    tensor: int
+    shape: Shape
+
+
+@dataclass(frozen=True)
+class Layer:
+    operator: Operator
+    inputs: tuple[int, ...]
+    output: int
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Layers in the order in which they run. Call it on one set of inputs for its outputs."""
+
+    inputs: tuple[Input, ...]
+    layers: tuple[Layer, ...]
+    outputs: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        if not self.inputs or not self.outputs:
+            raise ModelError("a model needs at least one input and one output")
+        for tensor in self.outputs:
+            if tensor not in self.shapes:
+                raise ModelError(f"no layer produces output tensor {tensor}")
+
+    @cached_property
+    def shapes(self) -> dict[int, Shape]:
+        shapes = {given.tensor: tuple(given.shape) for given in self.inputs}
+        if len(shapes) != len(self.inputs):
+            raise ModelError("one tensor is listed as two inputs")
+        for index, layer in enumerate(self.layers):
+            if layer.output in shapes or any(tensor not in shapes for tensor in layer.inputs):
+                raise ModelError(
+                    f"{self.label(index)} must read earlier tensors and produce a new one"
+                )
+            try:
+                shapes[layer.output] = layer.operator.checked_shape(
+                    *(shapes[tensor] for tensor in layer.inputs)
+                )
+            except ParameterError as error:
+                raise ModelError(f"{self.label(index)}: {error}") from error
+        return shapes
+
+    def label(self, index: int) -> str:
+        return f"layer {index} ({self.layers[index].operator.name})"
+
+    def macs(self, index: int) -> int:
+        layer = self.layers[index]
+        return layer.operator.macs(*(self.shapes[tensor] for tensor in layer.inputs))
+
+    def traces(self, batch: Sequence[Array]) -> Iterator[Trace]:
+        """Each layer's steps, for inputs with a leading axis of runs. It goes on past a fault."""
+        values = {given.tensor: x for given, x in zip(self.inputs, batch, strict=True)}
+        for layer in self.layers:
+            trace = layer.operator.trace_batch(*(values[tensor] for tensor in layer.inputs))
+            values[layer.output] = trace["result"]
+            yield trace
+
+    def evaluate(self, batch: Sequence[ArrayLike]) -> dict[int, Array]:
+        """Every tensor by number, for inputs with a leading axis of runs."""
+        arrays = [checks.integers("a model's input", x, INT8).astype(np.int8) for x in batch]
+        found, wanted = [x.shape[1:] for x in arrays], [given.shape for given in self.inputs]
+        if found != wanted:
+            raise ParameterError(f"the model takes inputs of shapes {wanted}, not {found}")
+        values = {given.tensor: x for given, x in zip(self.inputs, arrays, strict=True)}
+        for index, trace in enumerate(self.traces(arrays)):
+            if trace["fault"].any():
+                place = first_true(np.broadcast_to(trace["fault"], trace["result"].shape))
+                raise ArithmeticFault(
+                    f"{self.label(index)} overflows int32 at {list(place[1:])}", place
+                )
+            values[self.layers[index].output] = trace["result"]
+        return values
+
+    def __call__(self, *inputs: ArrayLike) -> list[Array]:
+        values = self.evaluate([np.asarray(x)[None] for x in inputs])
+        return [values[tensor][0] for tensor in self.outputs]
+
+
+def single_layer(operator: Operator, *shapes: Shape) -> Graph:
+    """The model that is just this operator, on inputs of these shapes."""
+    count = len(shapes)
+    inputs = tuple(Input(tensor, shape) for tensor, shape in enumerate(shapes))
+    return Graph(inputs, (Layer(operator, tuple(range(count)), count),), (count,))

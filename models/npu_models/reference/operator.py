@@ -1,0 +1,57 @@
+"""What every operator offers."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npu_models.errors import ArithmeticFault, ParameterError
+from npu_models.reference.checks import INT8, Array, Shape, integers
+from npu_models.reference.fixed_point import first_true
+
+Trace: TypeAlias = dict[str, Array]
+
+
+class Operator(ABC):
+    """An operation with its constants. Call it on tensors for the result."""
+
+    name: ClassVar[str]
+    arity: ClassVar[int] = 1
+    input_limits: ClassVar[tuple[int, int]] = INT8
+
+    @abstractmethod
+    def output_shape(self, *shapes: Shape) -> Shape:
+        """Raises ParameterError if the operator cannot take tensors of these shapes."""
+
+    @abstractmethod
+    def trace(self, *inputs: Array) -> Trace:
+        """The steps on the way to each result, in order, for inputs already checked.
+
+        Every entry broadcasts to the shape of `result`. Where `fault` is true the result means
+        nothing. Inputs may have one more leading axis than `output_shape` was given.
+        """
+
+    def macs(self, *shapes: Shape) -> int:
+        return 0
+
+    def checked_shape(self, *shapes: Shape) -> Shape:
+        if len(shapes) != self.arity:
+            raise ParameterError(f"{self.name} takes {self.arity} tensors, not {len(shapes)}")
+        return self.output_shape(*shapes)
+
+    def trace_batch(self, *inputs: Array) -> Trace:
+        """`trace` over a leading axis of independent runs."""
+        return self.trace(*inputs)
+
+    def __call__(self, *inputs: ArrayLike) -> Array:
+        arrays = [integers(f"{self.name}'s input", x, self.input_limits) for x in inputs]
+        self.checked_shape(*(x.shape for x in arrays))
+        trace = self.trace(*arrays)
+        if trace["fault"].any():
+            index = first_true(np.broadcast_to(trace["fault"], trace["result"].shape))
+            raise ArithmeticFault(f"{self.name} overflows int32 at {list(index)}", index)
+        return trace["result"]
+
+
+NO_FAULT = np.zeros((), bool)

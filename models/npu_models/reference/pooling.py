@@ -1,0 +1,65 @@
+"""Max and average pooling, on raw values. A global pool is one whose kernel is the whole image."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from npu_models.errors import ParameterError
+from npu_models.reference import checks
+from npu_models.reference.checks import INT8, Array, Shape
+from npu_models.reference.operator import Operator, Trace
+from npu_models.reference.window import POSITIVE, Window
+
+
+@dataclass(frozen=True, eq=False)
+class Pool(Operator):
+    kernel: tuple[int, int]
+    window: Window = field(default_factory=Window)
+    activation: tuple[int, int] = INT8
+
+    def __post_init__(self) -> None:
+        checks.normalize(
+            self,
+            kernel=checks.several("kernel", self.kernel, 2, POSITIVE),
+            activation=checks.activation_range(self.activation),
+        )
+
+    def taps_inside(self, shape: Shape) -> Array:
+        """How many taps of each window lie in the image, as [row, column, 1]."""
+        rows, columns = (
+            (self.window.places(axis, size, self.kernel) < size).sum(axis=1)
+            for axis, size in enumerate(shape[-3:-1])
+        )
+        return np.outer(rows, columns)[..., None]
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (shape,) = shapes
+        result = self.window.output_shape(shape, self.kernel)
+        if any(self.window.padding) and not self.taps_inside(shape).all():
+            raise ParameterError("a window lies wholly in the padding; pad by less than the kernel")
+        return result
+
+    def _clamped(self, value: Array, taps: Array) -> Trace:
+        return {"result": np.clip(value, *self.activation).astype(np.int8), "fault": taps == 0}
+
+
+class MaxPool(Pool):
+    name: ClassVar[str] = "MAX_POOL_2D"
+
+    def trace(self, *inputs: Array) -> Trace:
+        (x,) = inputs
+        taps = self.taps_inside(x.shape)
+        largest = self.window.taps(x.astype(np.int8, copy=False), self.kernel, INT8[0]).max(axis=-2)
+        return {"taps": taps, "maximum": largest, **self._clamped(largest, taps)}
+
+
+class AveragePool(Pool):
+    name: ClassVar[str] = "AVERAGE_POOL_2D"
+
+    def trace(self, *inputs: Array) -> Trace:
+        (x,) = inputs
+        taps = self.taps_inside(x.shape)
+        total = self.window.taps(x, self.kernel, 0).sum(axis=-2, dtype=np.int64)
+        average = np.sign(total) * ((np.abs(total) + taps // 2) // np.maximum(taps, 1))
+        return {"taps": taps, "sum": total, "average": average, **self._clamped(average, taps)}

@@ -1,0 +1,61 @@
+"""From int32 accumulators to int8."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from npu_models.errors import ParameterError
+from npu_models.reference import checks
+from npu_models.reference.checks import INT8, INT32, MULTIPLIERS, SHIFTS, Array, Shape
+from npu_models.reference.fixed_point import scale_steps, wide
+from npu_models.reference.operator import Operator, Trace
+
+
+@dataclass(frozen=True, eq=False)
+class Requant(Operator):
+    """Scales, adds the zero point and clamps. The scale is one, or one for each channel."""
+
+    name: ClassVar[str] = "REQUANT"
+    input_limits: ClassVar[tuple[int, int]] = INT32
+
+    multiplier: Array
+    shift: Array
+    zero_point: int = 0
+    activation: tuple[int, int] = INT8
+
+    def __post_init__(self) -> None:
+        multiplier = checks.integers("multiplier", np.atleast_1d(self.multiplier), MULTIPLIERS, 1)
+        shift = checks.integers("shift", np.atleast_1d(self.shift), SHIFTS, 1)
+        if multiplier.shape != shift.shape:
+            raise ParameterError(f"there are {multiplier.size} multipliers but {shift.size} shifts")
+        checks.normalize(
+            self,
+            multiplier=wide(multiplier),
+            shift=wide(shift),
+            zero_point=checks.integer("zero_point", self.zero_point, INT8),
+            activation=checks.activation_range(self.activation),
+        )
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        (shape,) = shapes
+        channels = shape[-1] if shape else 1
+        if self.multiplier.size not in (1, channels):
+            raise ParameterError(
+                f"there are {self.multiplier.size} multipliers for {channels} channels"
+            )
+        return shape
+
+    def trace(self, *inputs: Array) -> Trace:
+        (acc,) = inputs
+        product, scaled, fault = scale_steps(acc, self.multiplier, self.shift)
+        return {
+            "acc": acc,
+            "multiplier": self.multiplier,
+            "shift": self.shift,
+            "zero_point": wide(self.zero_point),
+            "high_product": product,
+            "rounded_shift": scaled,
+            "result": np.clip(scaled + self.zero_point, *self.activation).astype(np.int8),
+            "fault": fault,
+        }

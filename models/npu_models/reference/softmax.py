@@ -1,0 +1,103 @@
+"""Softmax along the last axis, to scale 1/256 and zero point -128."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npu_models.errors import ParameterError
+from npu_models.reference import checks
+from npu_models.reference.checks import INT8, MULTIPLIERS, Array, Shape
+from npu_models.reference.fixed_point import (
+    INT32_MAX,
+    high,
+    lshift,
+    quantize_multiplier,
+    rshift,
+    wide,
+)
+from npu_models.reference.operator import Operator, Trace
+
+ONE_THIRD = 715827883
+EXP_MINUS_EIGHTH = 1895147668
+# exp(-1/4), exp(-1/2), ... exp(-16)
+EXP_FACTORS = (1672461947, 1302514674, 790015084, 290630308, 39332535, 720401, 242)
+
+
+def exp(a: ArrayLike) -> Array:
+    """exp(a) for a <= 0, from 26 fraction bits to 31."""
+    a = wide(a)
+    remainder = a % 2**24 - 2**24
+    x = 32 * remainder + 2**28
+    x2 = high(x, x)
+    x3, x4 = high(x2, x), high(x2, x2)
+    polynomial = rshift(high(rshift(x4, 2) + x3, ONE_THIRD) + x2, 1)
+    y = EXP_MINUS_EIGHTH + high(EXP_MINUS_EIGHTH, x + polynomial)
+    for bit, factor in enumerate(EXP_FACTORS, start=24):
+        y = np.where((remainder - a) >> bit & 1, high(y, factor), y)
+    return np.where(a == 0, INT32_MAX, y)
+
+
+def reciprocal(a: ArrayLike) -> Array:
+    """1 / (1 + a) for a in [0, 1), both with 31 fraction bits."""
+    half = (wide(a) + 2**31) >> 1
+    y = 1515870810 + high(half, -1010580540)
+    for _ in range(3):
+        y = y + lshift(high(y, 2**29 - high(half, y)), 2)
+    return lshift(y, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Softmax(Operator):
+    name: ClassVar[str] = "SOFTMAX"
+
+    multiplier: int
+    shift: int
+
+    def __post_init__(self) -> None:
+        checks.normalize(
+            self,
+            multiplier=checks.integer("multiplier", self.multiplier, MULTIPLIERS),
+            shift=checks.integer("shift", self.shift, (1, 31)),
+        )
+
+    @classmethod
+    def from_scale(cls, input_scale: float, beta: float = 1.0) -> "Softmax":
+        real = min(beta * input_scale * 2**26, float(INT32_MAX))
+        if not real > 1:
+            raise ParameterError(f"beta times the input scale must exceed 2^-26, not {real / 2**26}")
+        return cls(*quantize_multiplier(real, largest_shift=31))
+
+    @property
+    def diff_min(self) -> int:
+        """Logits further than this below the row's maximum count for nothing."""
+        return -(31 << 26 >> self.shift)
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        if not shapes[0]:
+            raise ParameterError("softmax needs a row of values, not a scalar")
+        return shapes[0]
+
+    def trace(self, *inputs: Array) -> Trace:
+        x = wide(inputs[0])
+        maximum = x.max(axis=-1, keepdims=True)
+        differences = -np.arange(min(255, -self.diff_min) + 1)
+        by_distance = np.zeros(256, np.int64)
+        by_distance[: differences.size] = exp(high(differences << self.shift, self.multiplier))
+        exponential = by_distance[maximum - x]
+        total = rshift(exponential, 12).sum(axis=-1, keepdims=True)
+        bits = wide(np.frexp(np.minimum(total, INT32_MAX))[1])
+        inverse = reciprocal((np.minimum(total, INT32_MAX) << (32 - bits)) - 2**31)
+        share = rshift(high(inverse, exponential), bits + 3)
+        return {
+            "logit": x,
+            "maximum": maximum,
+            "multiplier": wide(self.multiplier),
+            "shift": wide(self.shift),
+            "exponential": exponential,
+            "sum": total,
+            "reciprocal": inverse,
+            "result": np.clip(share - 128, *INT8).astype(np.int8),
+            "fault": total > INT32_MAX,
+        }

@@ -1,0 +1,67 @@
+// Groups output pixels into tiles, in raster order and across row ends, a pixel a cycle. For each it
+// gives the input position of the window's corner. After the last tile it starts again.
+module npu_tile_walker #(
+    parameter int ROWS         = 8,
+    parameter int ADDRESS_BITS = 15,
+    parameter int PLACE_BITS   = 18
+) (
+    input logic clk_i,
+    input logic rst_ni,
+
+    input logic        single_i,  // one pixel to a tile
+    input logic [15:0] input_width_i,
+    input logic [15:0] output_height_i,
+    input logic [15:0] output_width_i,
+    input logic [15:0] stride_y_i,
+    input logic [15:0] stride_x_i,
+    input logic [15:0] pad_top_i,
+    input logic [15:0] pad_left_i,
+
+    output logic                         valid_o,
+    input  logic                         ready_i,
+    output logic [                  7:0] rows_o,
+    output logic                         last_o,
+    output logic [  ROWS*PLACE_BITS-1:0] y_o,
+    output logic [  ROWS*PLACE_BITS-1:0] x_o,
+    output logic [ROWS*ADDRESS_BITS-1:0] offset_o
+);
+
+  logic [15:0] lines_left_q, columns_left_q;
+  logic [PLACE_BITS-1:0] y_q, x_q, top, left;
+  logic [$clog2(ROWS)-1:0] slot_q;
+  logic last_column, last_pixel, tile_full;
+
+  assign top = -PLACE_BITS'(pad_top_i);
+  assign left = -PLACE_BITS'(pad_left_i);
+  assign last_column = columns_left_q == 1;
+  assign last_pixel = last_column && lines_left_q == 1;
+  assign tile_full = single_i || last_pixel || &slot_q;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) begin
+      valid_o <= 1'b0;
+      slot_q <= '0;
+      lines_left_q <= output_height_i;
+      columns_left_q <= output_width_i;
+      y_q <= top;
+      x_q <= left;
+    end else if (!valid_o || ready_i) begin
+      y_o[slot_q*PLACE_BITS+:PLACE_BITS] <= y_q;
+      x_o[slot_q*PLACE_BITS+:PLACE_BITS] <= x_q;
+      offset_o[slot_q*ADDRESS_BITS+:ADDRESS_BITS] <= ADDRESS_BITS'(
+          32'($signed(y_q)) * 32'(input_width_i) + 32'($signed(x_q)));
+      valid_o <= tile_full;
+      rows_o <= 8'(slot_q) + 1'b1;
+      last_o <= last_pixel;
+      slot_q <= tile_full ? '0 : slot_q + 1'b1;
+
+      columns_left_q <= last_column ? output_width_i : columns_left_q - 1'b1;
+      x_q <= last_column ? left : x_q + PLACE_BITS'(stride_x_i);
+      if (last_column) begin
+        lines_left_q <= last_pixel ? output_height_i : lines_left_q - 1'b1;
+        y_q <= last_pixel ? top : y_q + PLACE_BITS'(stride_y_i);
+      end
+    end
+  end
+
+endmodule

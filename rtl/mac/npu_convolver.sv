@@ -1,0 +1,215 @@
+// Runs a convolution: pairs each gathered tap with its weights, feeds the MAC array a term a cycle
+// and requantizes the sums. Results leave in memory order and cannot be refused.
+module npu_convolver
+  import npu_pkg::*;
+#(
+    parameter int ROWS          = 8,
+    parameter int LANES         = 8,
+    parameter int REQUANT_LANES = LANES,
+    parameter int WEIGHT_WORDS  = 2048,
+    parameter int PIXEL_BITS    = 16
+) (
+    input logic clk_i,
+    input logic rst_ni,
+
+    input logic                  depthwise_i,
+    input logic                  restream_i,
+    input logic [          23:0] terms_i,
+    input logic [PIXEL_BITS-1:0] pixels_i,
+    input logic [          23:0] channels_i,
+    input logic [           7:0] input_zero_point_i,
+    input logic [           7:0] weight_zero_point_i,
+    input logic [           7:0] output_zero_point_i,
+    input logic [           7:0] act_min_i,
+    input logic [           7:0] act_max_i,
+
+    input  logic               payload_valid_i,
+    output logic               payload_ready_o,
+    input  logic [LANES*8-1:0] payload_i,
+    output logic               payload_ends_o,
+
+    input  logic                    tap_valid_i,
+    output logic                    tap_ready_o,
+    input  logic [ROWS*LANES*8-1:0] tap_words_i,
+    input  read_tag_t               tap_tag_i,
+
+    output logic               result_valid_o,
+    output logic [LANES*8-1:0] result_o,
+    output logic               fault_o
+);
+
+  localparam int CHANNEL_BITS = $bits(channel_t);
+  localparam int MAC_BITS = $bits(mac_lane_t);
+  localparam int REQUANT_BITS = $bits(requant_lane_t);
+
+  // ---------------------------------------------------------------- weights and constants
+
+  logic loaded_valid, loaded_ready, weights_valid, constants_valid, constants_ready;
+  logic [LANES*8-1:0] weights;
+  logic [LANES*CHANNEL_BITS-1:0] constants;
+  logic term_valid, term_ready, term;
+
+  npu_weight_loader #(
+      .ROWS      (ROWS),
+      .LANES     (LANES),
+      .PIXEL_BITS(PIXEL_BITS)
+  ) u_loader (
+      .clk_i,
+      .rst_ni,
+      .terms_i,
+      .pixels_i,
+      .channels_i,
+      .restream_i,
+      .payload_valid_i,
+      .payload_ready_o,
+      .payload_i,
+      .payload_ends_o,
+      .weight_valid_o   (loaded_valid),
+      .weight_ready_i   (loaded_ready),
+      .constants_valid_o(constants_valid),
+      .constants_ready_i(constants_ready),
+      .constants_o      (constants)
+  );
+
+  npu_weight_buffer #(
+      .ROWS      (ROWS),
+      .LANES     (LANES),
+      .WORDS     (WEIGHT_WORDS),
+      .PIXEL_BITS(PIXEL_BITS)
+  ) u_weights (
+      .clk_i,
+      .rst_ni,
+      .terms_i,
+      .pixels_i,
+      .restream_i,
+      .valid_i  (loaded_valid),
+      .ready_o  (loaded_ready),
+      .weights_i(payload_i),
+      .valid_o  (weights_valid),
+      .ready_i  (term),
+      .weights_o(weights)
+  );
+
+  // The array is done with a group's biases before the requantizer is done with its scales, so the
+  // two halves of the constants queue separately.
+  logic [LANES*40-1:0] biases_in, biases;
+  logic [LANES*37-1:0] scales_in, scales;
+  logic biases_room, biases_valid, biases_done, scales_room, unused_scales_valid, scales_done;
+
+  assign constants_ready = biases_room && scales_room;
+
+  npu_skid_buffer #(
+      .payload_t(logic [LANES*40-1:0])
+  ) u_biases (
+      .clk_i,
+      .rst_ni,
+      .valid_i  (constants_valid && constants_ready),
+      .ready_o  (biases_room),
+      .payload_i(biases_in),
+      .valid_o  (biases_valid),
+      .ready_i  (biases_done),
+      .payload_o(biases)
+  );
+
+  npu_skid_buffer #(
+      .payload_t(logic [LANES*37-1:0])
+  ) u_scales (
+      .clk_i,
+      .rst_ni,
+      .valid_i  (constants_valid && constants_ready),
+      .ready_o  (scales_room),
+      .payload_i(scales_in),
+      .valid_o  (unused_scales_valid),
+      .ready_i  (scales_done),
+      .payload_o(scales)
+  );
+
+  // ---------------------------------------------------------------- terms in, sums out
+
+  logic [7:0] source_lane_q, sum_lanes;
+  logic [PIXEL_BITS-1:0] pixels_left_q;
+  logic [LANES*MAC_BITS-1:0] mac_lanes;
+  logic [LANES*REQUANT_BITS-1:0] requant_lanes;
+  logic [LANES*32-1:0] sums;
+  logic [LANES*4-1:0] sum_keep;
+  logic [LANES-1:0] sum_faults, faults, unused_keep;
+  logic tap_used_up, sum_valid, sum_ready, sum_last, unused_last;
+
+  assign term_valid = tap_valid_i && weights_valid && biases_valid;
+  assign term = term_valid && term_ready;
+  assign tap_used_up = source_lane_q == tap_tag_i.last_lane;
+  assign tap_ready_o = term && tap_used_up;
+  assign biases_done = tap_ready_o && tap_tag_i.last && tap_tag_i.last_tile;
+  assign scales_done = sum_valid && sum_ready && pixels_left_q == 1;
+  assign sum_lanes = 8'($countones(sum_keep) / 4);
+  assign fault_o = faults != 0;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) begin
+      source_lane_q <= '0;
+      pixels_left_q <= pixels_i;
+    end else begin
+      if (term) source_lane_q <= tap_used_up ? '0 : source_lane_q + 1'b1;
+      if (sum_valid && sum_ready) pixels_left_q <= scales_done ? pixels_i : pixels_left_q - 1'b1;
+    end
+  end
+
+  for (genvar lane = 0; lane < LANES; lane++) begin : g_lane
+    channel_t channel;
+    scale_t   scale;
+    logic     unused_reserved;
+
+    assign channel = constants[lane*CHANNEL_BITS+:CHANNEL_BITS];
+    assign scale = channel.scale;
+    assign unused_reserved = ^{scale.reserved0, scale.reserved1};
+    assign biases_in[lane*40+:40] = {channel.source_lane, channel.bias};
+    assign scales_in[lane*37+:37] = {scale.shift, scale.multiplier};
+    assign mac_lanes[lane*MAC_BITS+:MAC_BITS] = {
+      depthwise_i ? biases[lane*40+32+:8] : source_lane_q, weights[lane*8+:8], biases[lane*40+:32]
+    };
+    assign requant_lanes[lane*REQUANT_BITS+:REQUANT_BITS] = {
+      2'b00, scales[lane*37+31+:6], sum_faults[lane], scales[lane*37+:31], sums[lane*32+:32]
+    };
+  end
+
+  npu_mac_array #(
+      .ROWS (ROWS),
+      .LANES(LANES)
+  ) u_mac_array (
+      .clk_i,
+      .rst_ni,
+      .s_axis_tvalid(term_valid),
+      .s_axis_tready(term_ready),
+      .s_axis_tdata({mac_lanes, tap_words_i}),
+      .s_axis_tuser({
+        16'd0, weight_zero_point_i, input_zero_point_i, tap_tag_i.rows, tap_tag_i.lanes
+      }),
+      .s_axis_tlast(tap_tag_i.last && tap_used_up),
+      .m_axis_tvalid(sum_valid),
+      .m_axis_tready(sum_ready),
+      .m_axis_tdata(sums),
+      .m_axis_tkeep(sum_keep),
+      .m_axis_tuser(sum_faults),
+      .m_axis_tlast(sum_last)
+  );
+
+  npu_requant #(
+      .LANES      (LANES),
+      .MULTIPLIERS(REQUANT_LANES)
+  ) u_requant (
+      .clk_i,
+      .rst_ni,
+      .s_axis_tvalid(sum_valid),
+      .s_axis_tready(sum_ready),
+      .s_axis_tdata (requant_lanes),
+      .s_axis_tuser ({16'd0, act_max_i, act_min_i, output_zero_point_i, sum_lanes}),
+      .s_axis_tlast (sum_last),
+      .m_axis_tvalid(result_valid_o),
+      .m_axis_tready(1'b1),
+      .m_axis_tdata (result_o),
+      .m_axis_tkeep (unused_keep),
+      .m_axis_tuser (faults),
+      .m_axis_tlast (unused_last)
+  );
+
+endmodule

@@ -1,0 +1,87 @@
+// Splits a convolution's payload. Each group of LANES output channels brings its constants and
+// then its weights, a term a word: once, or once for each tile when they are restreamed.
+module npu_weight_loader
+  import npu_pkg::*;
+#(
+    parameter int ROWS       = 8,
+    parameter int LANES      = 8,
+    parameter int PIXEL_BITS = 16
+) (
+    input logic clk_i,
+    input logic rst_ni,
+
+    input logic [          23:0] terms_i,
+    input logic [PIXEL_BITS-1:0] pixels_i,
+    input logic [          23:0] channels_i,
+    input logic                  restream_i,
+
+    input  logic               payload_valid_i,
+    output logic               payload_ready_o,
+    input  logic [LANES*8-1:0] payload_i,
+    output logic               payload_ends_o,   // this word should be the packet's last
+
+    output logic weight_valid_o,  // the weights are payload_i itself
+    input  logic weight_ready_i,
+
+    output logic                              constants_valid_o,
+    input  logic                              constants_ready_i,
+    output logic [LANES*$bits(channel_t)-1:0] constants_o
+);
+
+  localparam int CHANNEL_BITS = $bits(channel_t);
+  localparam int CONSTANT_WORDS = CHANNEL_BITS / 8;
+
+  logic [ 3:0] constants_left_q;
+  logic [23:0] channels_left_q;
+  logic in_weights, take_constant, take_weight, last_term, last_tile, group_ends;
+
+  assign in_weights = constants_left_q == 0;
+  assign payload_ready_o = in_weights ? weight_ready_i : !constants_valid_o;
+  assign weight_valid_o = payload_valid_i && in_weights;
+  assign take_weight = weight_valid_o && weight_ready_i;
+  assign take_constant = payload_valid_i && payload_ready_o && !in_weights;
+  assign group_ends = in_weights && last_term && (last_tile || !restream_i);
+  assign payload_ends_o = group_ends && channels_left_q <= 24'(LANES);
+
+  npu_term_counter #(
+      .ROWS      (ROWS),
+      .PIXEL_BITS(PIXEL_BITS)
+  ) u_counter (
+      .clk_i,
+      .rst_ni,
+      .terms_i,
+      .pixels_i,
+      .step_i     (take_weight),
+      .last_term_o(last_term),
+      .last_tile_o(last_tile)
+  );
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) begin
+      constants_left_q  <= 4'(CONSTANT_WORDS);
+      channels_left_q   <= channels_i;
+      constants_valid_o <= 1'b0;
+    end else begin
+      if (constants_ready_i) constants_valid_o <= 1'b0;
+      if (take_constant) begin
+        constants_left_q  <= constants_left_q - 1'b1;
+        constants_valid_o <= constants_left_q == 1;
+      end
+      if (take_weight && group_ends) begin
+        constants_left_q <= 4'(CONSTANT_WORDS);
+        channels_left_q  <= channels_left_q - 24'(LANES);
+      end
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (take_constant) begin
+      for (int lane = 0; lane < LANES; lane++) begin
+        constants_o[lane*CHANNEL_BITS+:CHANNEL_BITS] <= {
+          payload_i[lane*8+:8], constants_o[lane*CHANNEL_BITS+8+:CHANNEL_BITS-8]
+        };
+      end
+    end
+  end
+
+endmodule
