@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +36,12 @@ class Program:
     graph: Graph
     config: NpuConfig
     packets: tuple[Packet, ...]
+
+    @cached_property
+    def devices(self) -> list[str]:
+        """For each layer, `rtl`, or `folded` if no byte moves for it."""
+        running = {packet.layer for packet in self.packets if packet.opcode is not Opcode.STORE}
+        return ["rtl" if index in running else "folded" for index in range(len(self.graph.layers))]
 
     def stream(self, inputs: Sequence[Array]) -> list[Array]:
         """Each packet as [beat, byte], for one set of int8 inputs."""

@@ -1,0 +1,1 @@
+"""A cocotb verification environment for an int8 NPU."""

@@ -1,0 +1,116 @@
+"""Trees of dataclasses and arrays as .npz files. Loading builds only listed types and runs no code."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from npu_dv import paths
+from npu_dv.errors import UsageError
+
+LARGEST_CONTENT = 2 << 30
+UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, ValueError)
+
+
+class Archive:
+    """One versioned file format."""
+
+    def __init__(self, kind: str, version: int, types: Iterable[type]) -> None:
+        self.kind = kind
+        self.version = version
+        self.types = {each.__name__: each for each in types}
+
+    def save(self, path: Path, root: object, *, compress: bool = False) -> None:
+        writer = _Writer()
+        tree = {"format": self.kind, "version": self.version, "root": writer.encode(root)}
+        text = np.frombuffer(json.dumps(tree).encode(), np.uint8)
+        write = np.savez_compressed if compress else np.savez
+        with paths.written_whole(path) as scratch, scratch.open("wb") as file:
+            write(file, tree=text, **writer.arrays)
+
+    def load(self, path: Path) -> Any:
+        remedy = f"give a {self.kind} file as npu-dv saved it"
+        try:
+            arrays = read_arrays(path)
+            tree = json.loads(arrays["tree"].tobytes())
+            if tree["format"] != self.kind:
+                raise KeyError("format")
+            if tree["version"] > self.version:
+                raise UsageError(
+                    f"{path}: its format is version {tree['version']}, and this npu-dv reads up "
+                    f"to {self.version}; upgrade npu-dv"
+                )
+            return _Reader(arrays, self.types).decode(tree["root"])
+        except (*UNREADABLE, LookupError, TypeError, AttributeError, RecursionError) as error:
+            cause = error.strerror if isinstance(error, OSError) else None
+            raise UsageError(f"{path}: {cause or f'it is no whole {self.kind}'}; {remedy}") from error
+
+
+def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Any]:
+    """The arrays of an .npz file, or those of `names` that it has."""
+    with zipfile.ZipFile(path) as file:
+        members = {info.filename.removesuffix(".npy"): info for info in file.infolist()}
+        chosen = members if names is None else {n: members[n] for n in names if n in members}
+        if sum(info.file_size for info in chosen.values()) > LARGEST_CONTENT:
+            raise UsageError(f"{path}: it holds over {LARGEST_CONTENT >> 30} GiB; split it")
+        try:
+            return {name: np.lib.format.read_array(file.open(info)) for name, info in chosen.items()}
+        except MemoryError as error:
+            raise ValueError("an array claims a size that it does not have") from error
+
+
+class _Writer:
+    """Writes an object that appears twice only once, so that a model's weights are not repeated."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, Any] = {}
+        self._seen: dict[int, Any] = {}
+
+    def encode(self, value: Any) -> Any:
+        if id(value) in self._seen:
+            return self._seen[id(value)]
+        if isinstance(value, np.ndarray):
+            name = str(len(self.arrays))
+            self.arrays[name] = value
+            return self._seen.setdefault(id(value), {"array": name})
+        if is_dataclass(value):
+            number = len(self._seen)
+            self._seen[id(value)] = {"same": number}
+            members = {each.name: self.encode(getattr(value, each.name)) for each in fields(value)}
+            return {"type": type(value).__name__, "id": number, "fields": members}
+        if isinstance(value, Mapping):
+            return {"mapping": {key: self.encode(item) for key, item in value.items()}}
+        if isinstance(value, tuple | list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, Path):
+            return {"path": str(value)}
+        return value.item() if isinstance(value, np.generic) else value
+
+
+class _Reader:
+    def __init__(self, arrays: Mapping[str, Any], types: Mapping[str, type]) -> None:
+        self._arrays = arrays
+        self._types = types
+        self._built: dict[int, Any] = {}
+
+    def decode(self, node: Any) -> Any:
+        match node:
+            case list():
+                return tuple(self.decode(item) for item in node)
+            case {"array": name}:
+                return self._arrays[name]
+            case {"same": number}:
+                return self._built[number]
+            case {"path": text}:
+                return Path(text)
+            case {"mapping": items}:
+                return {key: self.decode(item) for key, item in items.items()}
+            case {"type": name, "id": number, "fields": members}:
+                self._built[number] = self._types[name](**self.decode({"mapping": members}))
+                return self._built[number]
+        return node

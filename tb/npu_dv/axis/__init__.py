@@ -1,0 +1,1 @@
+"""AXI-Stream: beats, stalls, protocol rules and the transports that carry them."""

@@ -1,0 +1,87 @@
+"""The bulk transport. HDL transactors make the clock, the stalls and the protocol checks, and move
+beats through files; the coroutine wakes once for a whole exchange."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cocotb.triggers import Timer
+
+from npu_dv.axis import rules
+from npu_dv.axis.harness import checked_streams
+from npu_dv.axis.link import SETTLE_CYCLES, STOP_FILE, Exchange, Request, hang
+from npu_dv.axis.stream import Beats, Stream
+from npu_dv.axis.traffic import Stalls
+from npu_dv.design import Design
+from npu_dv.failure import Failure
+
+RULE_BITS = 3
+
+
+class BulkLink:
+    def __init__(self, harness: Any, design: Design) -> None:
+        self.cycle = 0
+        self._design = design
+        self._control = harness.u_control
+        self._requests = 0
+
+    async def exchange(self, request: Request) -> Exchange:
+        beats, traffic = request.beats, request.traffic
+        _write_source(beats)
+        self._requests += 1
+        control = self._control
+        control.reset_cycles.value = self._design.reset_cycles if request.reset_first else 0
+        control.source_beats.value = len(beats)
+        control.sink_beats.value = request.replies
+        control.settle_cycles.value = SETTLE_CYCLES if request.drain else 0
+        control.patience.value = min(request.patience, 2**32 - 1)
+        control.source_stalls.value = _stall_bits(traffic.source)
+        control.sink_stalls.value = _stall_bits(traffic.sink)
+        control.ready_after_valid.value = traffic.ready_after_valid
+        control.requests.value = self._requests
+        while control.served.value != self._requests:
+            await control.served.value_change
+        await Timer(1, "ns")  # lets the rest of that clock edge happen
+        if STOP_FILE.exists():
+            raise InterruptedError("the runner asked the simulator to stop")
+
+        self.cycle = int(control.cycle.value)
+        received = _read_sink(self._design.output)
+        beat, cycle = np.fromfile("accepted.bin", "<u4").astype(np.int64).reshape(-1, 2).T
+        starts = np.append(True, beats.last[:-1])[beat]
+        failure = self._failure(request, len(received))
+        return Exchange(received, cycle[starts], cycle[beats.last[beat]], failure)
+
+    def _failure(self, request: Request, received: int) -> Failure | None:
+        control = self._control
+        cycle, violations = int(control.failing_cycle.value), int(control.violations.value)
+        for position, stream in enumerate(checked_streams(self._design)):
+            if rule := violations >> RULE_BITS * position & (1 << RULE_BITS) - 1:
+                return rules.broken(rules.Rule(rule), stream, cycle)
+        if control.hung.value:
+            return hang(self._design, request, int(control.sent.value), received, cycle)
+        return None
+
+
+def _stall_bits(stalls: Stalls) -> int:
+    return stalls.longest << 48 | stalls.threshold << 32 | stalls.first_state
+
+
+def _write_source(beats: Beats) -> None:
+    keep = np.packbits(beats.keep, axis=1, bitorder="little")
+    records = np.hstack([beats.data, beats.user, keep, beats.last[:, None].astype(np.uint8)])
+    Path("source.bin").write_bytes(records[:, ::-1].tobytes())  # $fread is big-endian
+
+
+def _read_sink(stream: Stream) -> Beats:
+    sizes = [4, stream.data.bytes, stream.user.bytes, -(-stream.data.bytes // 8), 1]
+    records = np.fromfile("sink.bin", np.uint8).reshape(-1, -(-sum(sizes) // 4) * 4)
+    cycle, data, user, keep, flags, _ = np.split(records, np.cumsum(sizes), axis=1)
+    return Beats(
+        data,
+        user,
+        np.unpackbits(keep, axis=1, count=stream.data.bytes, bitorder="little").astype(bool),
+        flags[:, 0] & 1 != 0,
+        np.ascontiguousarray(cycle).view("<u4")[:, 0].astype(np.int64),
+        flags[:, 0] & 2 != 0,
+    )

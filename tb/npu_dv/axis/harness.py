@@ -1,0 +1,79 @@
+"""Generates the SystemVerilog that surrounds a design in a simulation."""
+
+from pathlib import Path
+
+from npu_dv.axis.stream import Stream
+from npu_dv.design import Design
+
+HARNESS = "npu_dv_harness"
+_HDL = Path(__file__).resolve().parent / "hdl"
+TRANSACTORS = tuple(
+    _HDL / f"npu_dv_{name}.sv" for name in ("pkg", "checker", "source", "sink", "control", "waves")
+)
+
+
+def checked_streams(design: Design) -> list[str]:
+    """The streams that the bulk harness checks, in the order of its `violations` bits."""
+    inner = [f"{path}.{stream.prefix}" for path, stream in design.inner_streams]
+    return [design.input.prefix, design.output.prefix, *inner]
+
+
+def harness_source(design: Design, *, bulk: bool) -> str:
+    """With `bulk` the harness holds the transactors; without, cocotb drives its signals."""
+    visible = "" if bulk else " /*verilator public_flat_rw*/"
+    lines = [f"logic clk{visible};", f"logic rst_n{visible};"]
+    reset = "rst_n" if design.reset_active_low else "!rst_n"
+    connections = [f".{design.clock}(clk)", f".{design.reset}({reset})"]
+    for stream, prefix in ((design.input, "s_axis"), (design.output, "m_axis")):
+        for signal, bits in stream.widths.items():
+            width = f"[{bits - 1}:0] " if bits > 1 else ""
+            lines.append(f"logic {width}{prefix}_{signal}{visible};")
+            connections.append(f".{stream.port(signal)}({prefix}_{signal})")
+    parameters = ", ".join(f".{name}({value})" for name, value in design.parameters.items())
+    lines.append(f"{design.top} {f'#({parameters}) ' if parameters else ''}dut (")
+    lines += [*(f"  {connection}," for connection in connections[:-1]), f"  {connections[-1]}", ");"]
+    lines.append("npu_dv_waves u_waves (.clk);")
+    if bulk:
+        lines += _transactors(design)
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"`timescale 1ns / 1ps\nmodule {HARNESS};\n{body}endmodule\n"
+
+
+def _transactors(design: Design) -> list[str]:
+    watched = [
+        (design.input, "s_axis", "rst_n", True),
+        (design.output, "m_axis", "rst_n", True),
+        # Inside a design, a stream without tkeep may carry X in lanes that nothing reads.
+        *(
+            (stream, f"dut.{path}.{stream.prefix}", f"dut.{path}.{design.reset}", stream.keep)
+            for path, stream in design.inner_streams
+        ),
+    ]
+    lines = [
+        "npu_dv_pkg::run_t run;",
+        f"logic [{3 * len(watched) - 1}:0] broken_rules;",
+        "logic source_empty;",
+        f"npu_dv_control #(.STREAMS({len(watched)})) u_control (.clk, .rst_n, .run, .broken_rules,",
+        "  .source_empty, .s_axis_tvalid, .s_axis_tready, .m_axis_tvalid, .m_axis_tready);",
+        f"npu_dv_source #({_sizes(design.input)}) u_source (.clk, .run, .empty(source_empty),",
+        f"  {_ports(design.input, 's_axis', driven=True)});",
+        f"npu_dv_sink #({_sizes(design.output)}) u_sink (.clk, .run,",
+        f"  {_ports(design.output, 'm_axis')});",
+    ]
+    for n, (stream, prefix, reset, known) in enumerate(watched):
+        lines += [
+            f"npu_dv_checker #({_sizes(stream)}, .KNOWN_DATA({int(known)})) u_checker_{n} (.clk,",
+            f"  .rst_n({reset}), .broken(broken_rules[{3 * n}+:3]), {_ports(stream, prefix)});",
+        ]
+    return lines
+
+
+def _sizes(stream: Stream) -> str:
+    return f".DATA_BITS({stream.data.bits}), .USER_BITS({stream.user.bits})"
+
+
+def _ports(stream: Stream, prefix: str, *, driven: bool = False) -> str:
+    absent = {"tuser": "1'b0", "tkeep": f"{{{stream.data.bytes}{{1'b1}}}}", "tlast": "1'b0"}
+    ports = dict.fromkeys(absent, "") if driven else absent
+    ports |= {signal: f"{prefix}_{signal}" for signal in stream.widths}
+    return ", ".join(f".{signal}({port})" for signal, port in ports.items())

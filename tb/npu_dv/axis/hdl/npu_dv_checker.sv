@@ -1,0 +1,52 @@
+`timescale 1ns / 1ps
+// Watches one stream. A cycle after a rule is broken, `broken` holds its number in axis/rules.py.
+module npu_dv_checker #(
+    parameter int DATA_BITS  = 8,
+    parameter int USER_BITS  = 0,
+    parameter bit KNOWN_DATA = 1
+) (
+    input  logic                                   clk,
+    input  logic                                   rst_n,
+    input  logic                                   tvalid,
+    input  logic                                   tready,
+    input  logic [                  DATA_BITS-1:0] tdata,
+    input  logic [(USER_BITS>0?USER_BITS : 1)-1:0] tuser,
+    input  logic [            (DATA_BITS+7)/8-1:0] tkeep,
+    input  logic                                   tlast,
+    output logic [                            2:0] broken = 0
+);
+
+  logic was_in_reset = 0, waiting = 0;
+  logic [DATA_BITS-1:0] waiting_data;
+  logic [$bits(tuser)+$bits(tkeep):0] waiting_side;
+
+  function automatic logic unknown_payload();
+    if (^{tuser, tkeep, tlast} === 1'bx) return 1;
+    if (KNOWN_DATA && ^tdata === 1'bx) begin
+      for (int n = 0; n < DATA_BITS; n++) if (tkeep[n/8] && ^tdata[n] === 1'bx) return 1;
+    end
+    return 0;
+  endfunction
+
+  always @(posedge clk) begin
+    broken <= 0;
+    waiting <= 0;
+    was_in_reset <= rst_n === 1'b0;
+    if (was_in_reset && tvalid !== 1'b0) broken <= 5;
+    else if (rst_n) begin
+      if (^{tvalid, tready} === 1'bx) broken <= 3;
+      else if (!tvalid) broken <= waiting ? 1 : 0;
+      else if (waiting && (tdata !== waiting_data || {tuser, tkeep, tlast} !== waiting_side))
+        broken <= 2;
+      else if (unknown_payload()) broken <= 4;
+      else if (!tready) begin
+        waiting <= 1;
+        if (!waiting) begin
+          waiting_data <= tdata;
+          waiting_side <= {tuser, tkeep, tlast};
+        end
+      end
+    end
+  end
+
+endmodule

@@ -1,0 +1,29 @@
+`timescale 1ns / 1ps
+// What the control tells the source and the sink, and the stall sequence of axis/traffic.py.
+package npu_dv_pkg;
+
+  typedef struct packed {
+    logic [63:0] source_stalls;  // {longest, threshold, first state}
+    logic [63:0] sink_stalls;
+    logic [31:0] source_beats;
+    logic [31:0] cycle;
+    logic        ready_after_valid;
+    logic        opening;
+    logic        active;
+    logic        settling;
+    logic        closing;
+  } run_t;
+
+  // One cycle on: {paused, cycles of pause left, xorshift state}
+  function automatic logic [48:0] next_stall(input logic [47:0] stall, input logic [31:0] shape);
+    logic [31:0] state, length;
+    if (stall[47:32] != 0) return {1'b1, stall[47:32] - 16'd1, stall[31:0]};
+    state  = stall[31:0] ^ (stall[31:0] << 13);
+    state  = state ^ (state >> 17);
+    state  = state ^ (state << 5);
+    length = (state >> 16) * (shape >> 16);
+    if (state[15:0] < shape[15:0]) return {1'b1, length[31:16], state};
+    return {17'd0, state};
+  endfunction
+
+endpackage

@@ -1,0 +1,50 @@
+"""What a transport does for a bench."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from npu_dv.axis import rules
+from npu_dv.axis.stream import Beats
+from npu_dv.axis.traffic import Traffic
+from npu_dv.design import Design
+from npu_dv.failure import Failure
+from npu_models.reference.checks import Array
+
+CLOCK_NS = 10
+SETTLE_CYCLES = 64  # after the last expected beat, in which a surplus one would show
+# In the simulator's folder. The first grows while cycles pass; the second asks for a clean stop.
+PULSE_FILE = Path("pulse")
+STOP_FILE = Path("stop")
+
+
+@dataclass(frozen=True)
+class Request:
+    beats: Beats
+    traffic: Traffic
+    replies: int  # beats that should come back
+    patience: int  # cycles for which the design alone may keep both streams still
+    reset_first: bool = False
+    drain: bool = True  # else stop as soon as all is sent, leaving the design in mid-work
+
+
+@dataclass(frozen=True)
+class Exchange:
+    received: Beats
+    packet_starts: Array  # the cycle at which each input packet's first beat was accepted
+    packet_ends: Array
+    failure: Failure | None  # a broken protocol rule or a hang
+
+
+class Link(Protocol):
+    cycle: int
+
+    async def exchange(self, request: Request) -> Exchange: ...
+
+
+def hang(design: Design, request: Request, sent: int, received: int, cycle: int) -> Failure:
+    if sent < len(request.beats):
+        stream, signal, moved = design.input, "tready", f"{sent} of {len(request.beats)} beats"
+    else:
+        stream, signal, moved = design.output, "tvalid", f"{received} of {request.replies} beats"
+    return rules.stuck(stream.prefix, signal, moved, request.patience, cycle)

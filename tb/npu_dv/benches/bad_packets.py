@@ -1,0 +1,77 @@
+"""Ways to spoil a program, each with the status that the NPU must give for it."""
+
+from collections.abc import Iterator
+
+from npu_dv.benches.inference import Damage
+from npu_dv.stimulus import Draw
+from npu_models import Program
+from npu_models.compiler.packets import BEGIN, COMMAND, HEADER_WORDS, Cause, Opcode
+from npu_models.layout import Layout
+
+Damages = Iterator[Damage]
+
+
+def _set(packet: int, cause: Cause, name: str, value: int, layout: Layout = COMMAND) -> Damage:
+    slot = layout.slots[name]
+    return Damage(packet, cause, patch=(slot.offset, slot.field.bits, value))
+
+
+def _field(program: Program, packet: int, name: str) -> int:
+    header = program.packets[packet].beats[:HEADER_WORDS, :8].reshape(1, -1)
+    return int(COMMAND.unpack(header, name)[0, 0])
+
+
+def _commands(program: Program) -> range:
+    return range(1, len(program.packets) - 1)
+
+
+def unknown_opcodes(draw: Draw, program: Program) -> Damages:
+    unknown = sorted(set(range(256)) - set(Opcode))
+    one_bit_off = sorted({code ^ 1 << bit for code in Opcode for bit in range(8)} - set(Opcode))
+    for opcode in (0, 255, draw.choice(unknown), *draw.rng.permutation(one_bit_off)[:12].tolist()):
+        packet = draw.integer(1, len(program.packets) - 1)
+        yield _set(packet, Cause.UNKNOWN_OPCODE, "opcode", opcode)
+
+
+def wrong_lengths(draw: Draw, lengths: list[int]) -> Damages:
+    for packet, length in enumerate(lengths):
+        yield Damage(packet, Cause.LATE_TLAST, beats=length + draw.choice((1, 1, 2, 30)))
+        if length > 1:
+            early = draw.choice((1, min(HEADER_WORDS, length - 1), draw.integer(1, length - 1)))
+            yield Damage(packet, Cause.EARLY_TLAST, beats=draw.choice((early, length - 1)))
+
+
+def bad_addresses(draw: Draw, program: Program) -> Damages:
+    words, lanes = program.config.activation_words, program.config.lanes
+    for packet in _commands(program):
+        role = draw.choice(("source", "target"))
+        height, width, channels = (
+            _field(program, packet, f"{role}_{name}") for name in ("height", "width", "channels")
+        )
+        one_past = words - height * width * -(-channels // lanes) + 1
+        address = draw.choice((one_past, one_past, words << draw.integer(0, 24 - words.bit_length())))
+        yield _set(packet, Cause.BAD_ADDRESS, f"{role}_address", address)
+        if program.packets[packet].opcode is Opcode.ADD:
+            yield _set(packet, Cause.BAD_ADDRESS, "second_address", one_past)
+
+
+def bad_fields(draw: Draw, program: Program) -> Damages:
+    for name in ("version", "rows", "lanes"):
+        yield _set(0, Cause.BAD_FIELD, name, 3, BEGIN)
+    for packet, lowest in ((0, 32), (len(program.packets) - 1, 8)):
+        yield Damage(packet, Cause.BAD_FIELD, patch=(draw.integer(lowest, 63), 1, 1))
+    named = {s.offset + bit for s in COMMAND.slots.values() for bit in range(s.field.bits)}
+    for bit in draw.rng.permutation(sorted(set(range(COMMAND.bits)) - named))[:12].tolist():
+        yield Damage(draw.choice(_commands(program)), Cause.BAD_FIELD, patch=(bit, 1, 1))
+    sizes = ("height", "width", "channels", "_y", "_x", "depth_multiplier")
+    for name in COMMAND.slots:
+        if name.endswith(sizes):
+            yield _set(draw.choice(_commands(program)), Cause.BAD_FIELD, name, 0)
+    for packet in _commands(program):
+        opcode = program.packets[packet].opcode
+        if opcode is Opcode.CONV:  # a sum too long for the weight buffer, yet not restreamed
+            yield _set(packet, Cause.BAD_FIELD, "source_channels", program.config.weight_words + 1)
+            continue
+        has_window = opcode in (Opcode.DEPTHWISE, Opcode.MAX_POOL, Opcode.AVERAGE_POOL)
+        name = f"target_{'channels' if has_window else draw.choice(sizes[:3])}"
+        yield _set(packet, Cause.BAD_FIELD, name, _field(program, packet, name) + 1)

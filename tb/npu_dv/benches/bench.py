@@ -1,0 +1,151 @@
+"""What a bench is: tests that draw operations, and how an operation crosses the block's ports."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npu_dv.axis.stream import Beats, Stream
+from npu_dv.axis.traffic import Stalls, Traffic
+from npu_dv.case import BULK, COCOTBEXT, PER_BEAT, Case, Operation, Phase
+from npu_dv.design import Design
+from npu_dv.scoreboard import Expected, one_packet, row_places
+from npu_dv.stimulus import Draw
+from npu_models import NpuConfig
+from npu_models.compiler.packets import int8
+from npu_models.layout import Field, Lanes, Layout
+from npu_models.reference.checks import Array
+
+Operations = Iterator[Operation]
+Generator = TypeVar("Generator", bound=Callable[..., Operations])
+
+
+@dataclass(frozen=True)
+class Test:
+    generator: str  # the name of the bench's method
+    transport: str = BULK
+
+
+def test(method: Generator) -> Generator:
+    """Makes a bench's method a test. It is given a Draw and yields operations."""
+    method.is_test = True  # type: ignore[attr-defined]
+    return method
+
+
+def int8_results(lanes: int) -> Stream:
+    """The output of the blocks that give a word of int8 and a fault flag for each lane."""
+    data, user = Layout(Lanes(lanes, int8("result"))), Layout(Lanes(lanes, Field("fault", 1)))
+    return Stream("m_axis", data, user, keep=True)
+
+
+@cache
+def _noise() -> Array:
+    return np.random.default_rng(0).integers(0, 2**63, 4093)
+
+
+def poison(field: Field, shape: tuple[int, ...]) -> Array:
+    """Arbitrary values of a field, for lanes that the design must ignore."""
+    return np.asarray(np.resize(_noise(), shape) % (1 << field.bits) + field.lowest)
+
+
+class Bench(ABC):
+    """A subclass is one block's bench. Clocks, resets, stalls and draining are not its concern."""
+
+    name: ClassVar[str]
+    # Beside the methods marked with @test; `random` is one that every bench has.
+    other_tests: ClassVar[Mapping[str, Test]] = {"per_beat": Test("random", PER_BEAT)}
+
+    def __init__(self, config: NpuConfig | None = None) -> None:
+        self.config = config or NpuConfig()
+        self.design = self.our_design(self.config)
+        self.lanes = self.design.output.slots["result"].count
+
+    @classmethod
+    @abstractmethod
+    def our_design(cls, config: NpuConfig) -> Design:
+        """The block's module, parameters and streams."""
+
+    @abstractmethod
+    def encode(self, operation: Operation) -> Beats:
+        """The beats that make the block do this."""
+
+    def expect(self, operation: Operation) -> list[Expected]:
+        """What must come back. By default one packet, each row of the result starting a beat."""
+        trace = operation.operator.trace(*operation.inputs)
+        places = row_places(trace["result"].shape, self.lanes)
+        name, last = operation.operator.name, self.packet_ends(trace["result"], len(places))
+        return [Expected(name, trace["result"], places, last, trace["fault"], lambda: trace)]
+
+    def packet_ends(self, result: Array, beats: int) -> Array:
+        """The tlast of each output beat."""
+        return one_packet(beats)
+
+    def patience(self, operation: Operation) -> int:
+        """The most cycles for which the block may move no beat."""
+        return 200
+
+    def in_lanes(self, shape: tuple[int, ...], **tensors: ArrayLike) -> dict[str, Array]:
+        """Fields for tensors sent row by row, with poison in the lanes past each row's end."""
+        places, slots = row_places(shape, self.lanes), self.design.input.slots
+        live = places >= 0
+        fields = {"lanes": live.sum(axis=1, keepdims=True)}
+        for name, tensor in tensors.items():
+            values = np.broadcast_to(tensor, shape).ravel()[places]
+            fields[name] = np.where(live, values, poison(slots[name].field, places.shape))
+        return fields
+
+    @classmethod
+    def tests(cls) -> dict[str, Test]:
+        members: dict[str, Any] = {}
+        for ancestor in reversed(cls.__mro__):
+            members |= vars(ancestor)
+        marked = {name: Test(name) for name, value in members.items() if hasattr(value, "is_test")}
+        return marked | dict(cls.other_tests)
+
+    @classmethod
+    def purpose(cls, name: str) -> str:
+        chosen = cls.tests()[name]
+        if chosen.transport != BULK:
+            return f"Small `{chosen.generator}` cases through the {chosen.transport} transport."
+        return str(getattr(cls, chosen.generator).__doc__ or "")
+
+    def draw(self, name: str, seed: int, *, small: bool = False) -> Case:
+        """A test's operations under every kind of traffic.
+
+        A full case draws anew for each kind; a small one deals one draw out among them.
+        """
+        chosen = self.tests()[name]
+        draw = Draw(seed, f"{self.name}.{name}", small=small or chosen.transport != BULK)
+        generator: Callable[[Draw], Iterable[Operation]] = getattr(self, chosen.generator)
+        patterns = _traffic_patterns(draw)
+        dealt = tuple(generator(draw))
+        if draw.small:
+            hands = [dealt[n % len(dealt) :: len(patterns)] for n in range(len(patterns))]
+        else:
+            hands = [dealt, *(tuple(generator(draw)) for _ in patterns[1:])]
+        phases = [Phase(hand, traffic) for hand, traffic in zip(hands, patterns, strict=True)]
+        if chosen.transport != COCOTBEXT:  # whose source sends only whole packets
+            phases.insert(3, self._interrupted(draw, draw.choice(dealt)))
+        return Case(self.name, name, seed, tuple(phases), self.config, chosen.transport)
+
+    def _interrupted(self, draw: Draw, operation: Operation) -> Phase:
+        """Stops in mid-packet behind a slow sink, so that the reset finds the design full."""
+        last = self.encode(operation).last
+        inside = np.flatnonzero(~last)
+        cut = int(draw.rng.choice(inside)) + 1 if inside.size else len(last)
+        return Phase((operation,), Traffic(sink=Stalls(0.6, 1, draw.integer(1, 2**30))), cut)
+
+
+def _traffic_patterns(draw: Draw) -> list[Traffic]:
+    seeds = draw.integers(1, 2**30, 4).tolist()
+    return [
+        Traffic(),
+        Traffic.random(0.3, seeds[0]),
+        Traffic.random(0.03, seeds[1], longest=draw.size(100, 40)),
+        Traffic(Stalls(0.1, 1, seeds[2]), ready_after_valid=True),
+        Traffic(sink=Stalls(0.3, 8, seeds[3])),
+    ]

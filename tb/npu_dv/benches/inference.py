@@ -1,0 +1,150 @@
+"""A model run on npu_top: the packets that go in, and the replies that must come back."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from npu_dv.axis.stream import Beats
+from npu_dv.scoreboard import Expected, one_packet
+from npu_models import Graph, NpuConfig, Program, compile_graph
+from npu_models.compiler.packets import REPLY, Cause, Opcode, Reply
+from npu_models.reference.checks import Array
+from npu_models.reference.operator import NO_FAULT, Trace
+
+
+@dataclass(frozen=True)
+class Damage:
+    """One packet is spoilt, and the NPU must end the program there with `cause`."""
+
+    packet: int
+    cause: int
+    beats: int | None = None  # it is cut or stretched to this many
+    patch: tuple[int, int, int] | None = None  # (lowest bit, bits, value) of its header
+
+    def applied(self, packet: Array) -> Array:
+        packet = np.resize(packet, (self.beats or len(packet), packet.shape[1]))
+        if self.patch:
+            lowest, bits, value = self.patch
+            for n in range(bits):
+                word, bit = divmod(lowest + n, 64)
+                byte = int(packet[word, bit // 8]) & ~(1 << bit % 8)
+                packet[word, bit // 8] = byte | (value >> n & 1) << bit % 8
+        return packet
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The operation of the top bench. Its inputs have a leading axis, one program to each."""
+
+    graph: Graph
+    damage: Damage | None = None
+    store_layers: bool = True
+
+
+@lru_cache(maxsize=256)
+def _compiled(graph: Graph, config: NpuConfig, store_layers: bool) -> Program:
+    return compile_graph(graph, config, store_layers=store_layers)
+
+
+def program_of(inference: Inference, config: NpuConfig) -> Program:
+    return _compiled(inference.graph, config, inference.store_layers)
+
+
+def _packets(inference: Inference, program: Program, inputs: list[Array]) -> list[Array]:
+    packets = program.stream(inputs)
+    if damage := inference.damage:
+        packets[damage.packet] = damage.applied(packets[damage.packet])
+    return packets
+
+
+def command_stream(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) -> Beats:
+    program = program_of(inference, config)
+    runs = zip(*inputs, strict=True)
+    packets = [packet for run in runs for packet in _packets(inference, program, list(run))]
+    last = np.concatenate([one_packet(len(packet)) for packet in packets])
+    return Beats.to_send(np.concatenate(packets), last)
+
+
+def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) -> list[Expected]:
+    """Values come from the reference run on the graph; the program only says in what order."""
+    graph, damage, program = inference.graph, inference.damage, program_of(inference, config)
+    values = {given.tensor: x for given, x in zip(graph.inputs, inputs, strict=True)}
+    faults = []
+    for layer, trace in zip(graph.layers, graph.traces(inputs), strict=True):
+        values[layer.output] = trace["result"]
+        fault = np.broadcast_to(trace["fault"], trace["result"].shape)
+        faults.append(fault.reshape(len(fault), -1).any(axis=1))
+
+    def steps(index: int, run: int) -> Trace:
+        layer = graph.layers[index]
+        return layer.operator.trace(*(values[tensor][run] for tensor in layer.inputs))
+
+    expected = []
+    for run in range(len(inputs[0])):
+        for number, packet in enumerate(program.packets):
+            reply = partial(_reply, config, number)
+            if damage and number == damage.packet:
+                opcode = int(damage.applied(program.stream([x[run] for x in inputs])[number])[0, 0])
+                expected.append(reply(opcode, Reply.STATUS, damage.cause))
+                break
+            if packet.opcode is Opcode.END:
+                expected.append(reply(packet.opcode, Reply.STATUS))
+            elif packet.opcode is Opcode.STORE:
+                assert packet.tensor is not None and packet.image is not None
+                name = "an input" if packet.layer is None else graph.label(packet.layer)
+                places = _in_stream(packet.image.places(), config)
+                working = None if packet.layer is None else partial(steps, packet.layer, run)
+                tensor, last = values[packet.tensor][run], one_packet(len(places))
+                expected.append(reply(packet.opcode, Reply.TENSOR))
+                expected.append(Expected(name, tensor, places, last, NO_FAULT, working))
+            elif packet.layer is not None and packet.opcode is not Opcode.RESHAPE:
+                if faults[packet.layer][run]:
+                    expected.append(reply(packet.opcode, Reply.STATUS, Cause.ARITHMETIC_FAULT))
+                    break
+    return expected
+
+
+def longest_silence(graph: Graph, lanes: int) -> int:
+    """A bound on the cycles of the slowest layer, with every bank conflict that it could have."""
+    cycles = [0]
+    for index, layer in enumerate(graph.layers):
+        shape = graph.shapes[layer.output]
+        size, pixels = math.prod(shape), math.prod(shape[:-1])
+        terms = graph.macs(index) // size or math.prod(getattr(layer.operator, "kernel", (1,)))
+        words = pixels * -(-(size // pixels) // lanes)
+        cycles.append(words * (terms + 64) + 4 * math.prod(graph.shapes[layer.inputs[0]]))
+    return 200 + max(cycles)
+
+
+def _in_stream(places: Array, config: NpuConfig) -> Array:
+    widened = np.full((len(places), config.stream_bytes), -1)
+    widened[:, : places.shape[1]] = places
+    return widened
+
+
+def _reply(
+    config: NpuConfig, command: int, opcode: int, kind: Reply, cause: int = Cause.NONE
+) -> Expected:
+    word = REPLY.pack_one({"kind": kind, "cause": cause, "opcode": opcode, "command": command})
+    places, last = _in_stream(np.arange(8)[None], config), np.array([kind is Reply.STATUS])
+    return Expected("the reply", word.view(np.int8), places, last, NO_FAULT, render=render_reply)
+
+
+def reply_fields(word: Array) -> dict[str, int]:
+    row = word.astype(np.uint8)[None]
+    return {name: int(REPLY.unpack(row, name)[0, 0]) for name in REPLY.slots}
+
+
+def name_in(enumeration: type[Cause | Opcode | Reply], code: int) -> str:
+    return next((member.name for member in enumeration if member == code), f"0x{code:02x}")
+
+
+def render_reply(word: Array) -> str:
+    fields = reply_fields(word)
+    cause = f", cause {name_in(Cause, fields['cause'])}" if fields["cause"] else ""
+    return (
+        f"{name_in(Reply, fields['kind'])} for packet {fields['command']} "
+        f"({name_in(Opcode, fields['opcode'])}){cause}"
+    )

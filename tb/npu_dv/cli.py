@@ -1,0 +1,49 @@
+"""The npu-dv command."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from npu_dv.commands import doctor, inspect, lint, regress, run, setup
+from npu_dv.errors import ToolError, UsageError
+from npu_models import ModelError
+
+COMMANDS = (regress, run, inspect, lint, doctor, setup)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="npu-dv",
+        description="Verify an int8 NPU with cocotb, and run models on its RTL.",
+        epilog="Exit status: 0 passed, 1 the design failed, 2 bad usage or input, 3 a tool failed.",
+    )
+    parser.add_argument("--version", action="version", version=f"npu-dv {version('npu-dv')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in COMMANDS:
+        name, about = module.__name__.rpartition(".")[2], module.__doc__
+        # Abbreviations would stop working whenever a flag is added.
+        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(main=module.main)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that simulators are stopped too
+    try:
+        arguments = _parser().parse_args(argv)
+        return int(arguments.main(arguments))
+    except (UsageError, ModelError, ToolError) as error:
+        print(f"npu-dv: {error}", file=sys.stderr)
+        return 3 if isinstance(error, ToolError) else 2
+    except KeyboardInterrupt:
+        print("npu-dv: interrupted", file=sys.stderr)
+        return 130

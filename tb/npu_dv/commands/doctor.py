@@ -1,0 +1,53 @@
+"""Say which tools are in use, and how to mend what is missing."""
+
+import argparse
+import os
+import sys
+from importlib.metadata import version
+
+from npu_dv import paths
+from npu_dv.errors import ToolError
+from npu_dv.report import console
+from npu_dv.report.text import own_command
+from npu_dv.sim import conda, embedding
+from npu_dv.sim.toolchain import PACKAGES, SIMULATORS, Toolchain, uses_system_tools
+
+Row = tuple[str, str, str]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    pass
+
+
+def main(arguments: argparse.Namespace) -> int:
+    library = embedding.own_library() or "this Python has none; conda-forge's stands in"
+    data = os.environ.get("NPU_DV_DATA") or "NPU_DV_DATA is unset, so `make test` skips some tests"
+    rows: list[Row] = [
+        ("ok", "python", f"{sys.version.split()[0]}  {sys.executable}"),
+        ("ok", "libpython", library),
+        *(("ok", name, version(name)) for name in ("npu-dv", "cocotb", "cocotb-bus", "numpy")),
+        ("ok", "RTL", str(paths.RTL)),
+        ("ok", "cache", f"{paths.cache_folder()}  (NPU_DV_CACHE moves it)"),
+        ("ok", "test data", data),
+        *_tools(),
+    ]
+    for state, name, detail in rows:
+        console.say(f"{state:8}{name:12}{detail}", "" if state == "ok" else "red")
+    return 0 if all(state == "ok" for state, _, _ in rows) else 3
+
+
+def _tools() -> list[Row]:
+    system = uses_system_tools()
+    if not system and not conda.is_installed(PACKAGES):
+        remedy = f"not fetched yet; run `{own_command()} setup`, or set NPU_DV_TOOLS=system"
+        return [("MISSING", name, remedy) for name in SIMULATORS]
+    tools = Toolchain(None if system else conda.prefix_of(PACKAGES))
+    rows = [("ok", "tools", "from PATH" if system else "pinned, from conda-forge")]
+    for name, simulator in SIMULATORS.items():
+        try:
+            rows.append(("ok", name, f"{tools.version(simulator)}  {tools.which(simulator.program)}"))
+        except ToolError as error:
+            rows.append(("MISSING", name, str(error)))
+    make = tools.which("make")
+    rows.append(("ok", "make", make) if make else ("MISSING", "make", "install GNU make"))
+    return [*rows, ("ok", "ccache", tools.which("ccache") or "none; with it, rebuilds are faster")]

@@ -1,0 +1,87 @@
+"""Options that several commands share."""
+
+import argparse
+import re
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+from npu_dv import paths
+from npu_dv.runner import Settings, available_cores
+from npu_models import NpuConfig, ParameterError
+
+LARGEST_SEED = 2**63 - 1
+
+
+def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (re.fullmatch(r"\d{1,20}", text.strip()) and lowest <= int(text) <= highest):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} to {highest}")
+        return int(text)
+
+    return parse
+
+
+def seed(text: str) -> int:
+    return secrets.randbelow(10**9) if text == "random" else whole_number(0, LARGEST_SEED)(text)
+
+
+def names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def config(text: str) -> NpuConfig:
+    known, values = NpuConfig().parameters, {}
+    for setting in names(re.sub(r"\s*=\s*", "=", text)):
+        name, _, value = setting.partition("=")
+        if name.upper() not in known:
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+        values[name.lower()] = whole_number(1, 2**31)(value)
+    values.setdefault("requant_lanes", values.get("lanes", known["LANES"]))
+    try:
+        return NpuConfig(**values)
+    except ParameterError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+
+
+def add_params(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--params",
+        type=config,
+        default=NpuConfig(),
+        metavar="NAME=N,...",
+        help=f"parameters of npu_top: {', '.join(NpuConfig().parameters)}",
+    )
+
+
+def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator") -> None:
+    add = parser.add_argument
+    add("--sim", default=sim, help="verilator or icarus")
+    add("--rtl", type=Path, metavar="DIR", help="files here replace ours of the same name")
+    add("--waves", action="store_true", help="leave an FST in sim_build/waves")
+    add("--jobs", type=whole_number(1, 4096), default=available_cores(), help="simulators at once")
+    add(
+        "--timeout",
+        type=whole_number(1, 10**6),
+        default=Settings.timeout,
+        metavar="SECONDS",
+        help="fail a simulator in which no cycle passes for this long (default: 60)",
+    )
+    add(
+        "--build-dir",
+        type=Path,
+        default=paths.DEFAULT_OUTPUT,
+        metavar="DIR",
+        help="where results go (default: sim_build)",
+    )
+
+
+def settings(arguments: argparse.Namespace) -> Settings:
+    return Settings(
+        sim=arguments.sim,
+        rtl=arguments.rtl,
+        waves=arguments.waves,
+        jobs=arguments.jobs,
+        timeout=arguments.timeout,
+        output=arguments.build_dir,
+    )

@@ -1,0 +1,9 @@
+"""Errors that end a command with a message and no traceback."""
+
+
+class UsageError(Exception):
+    """Bad usage or input: exit status 2."""
+
+
+class ToolError(Exception):
+    """A tool is missing or failed: exit status 3."""

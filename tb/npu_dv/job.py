@@ -1,0 +1,69 @@
+"""What the runner asks of one simulator process, and what it gets back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from npu_dv.archive import Archive
+from npu_dv.axis.traffic import Stalls, Traffic
+from npu_dv.benches import BENCHES, Bench
+from npu_dv.benches.inference import Damage, Inference
+from npu_dv.case import Case, Operation, Phase
+from npu_dv.failure import Failure
+from npu_dv.model_record import ModelRecord
+from npu_models import Graph, Input, Layer, NpuConfig, Operator, Window
+
+JOB_FILE = Path("job.npz")
+OUTCOME_FILE = Path("outcome.npz")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A test to draw from its seed in the simulator or, with `given`, a case to play as it is."""
+
+    block: str
+    test: str
+    seed: int
+    config: NpuConfig = field(default_factory=NpuConfig)
+    small: bool = False
+    given: Case | None = None
+    record: bool = False  # send back a model's outputs and cycles
+
+    @classmethod
+    def of(cls, case: Case, *, record: bool = False) -> "Job":
+        return cls(case.block, case.test, case.seed, case.config, given=case, record=record)
+
+    @property
+    def name(self) -> str:
+        return f"{self.block}.{self.test}"
+
+    @property
+    def transport(self) -> str:
+        return (self.given or BENCHES[self.block].tests()[self.test]).transport
+
+    def bench(self) -> Bench:
+        return BENCHES[self.block](self.config)
+
+    def case(self) -> Case:
+        return self.given or self.bench().draw(self.test, self.seed, small=self.small)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    compared: int = 0
+    cycles: int = 0
+    failure: Failure | None = None
+    record: ModelRecord | None = None
+
+
+def _descendants(kind: type) -> Iterator[type]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+CASE_TYPES = (
+    *(Case, Phase, Operation, Traffic, Stalls, NpuConfig),
+    *(Inference, Damage, Graph, Input, Layer, Window, *_descendants(Operator)),
+)
+MESSAGES = Archive("message", 1, (*CASE_TYPES, Job, Outcome, Failure, ModelRecord))

@@ -1,0 +1,59 @@
+"""Which source files a block is built from."""
+
+import re
+from pathlib import Path
+
+from npu_dv import paths
+from npu_dv.errors import UsageError
+
+
+def our_files() -> list[Path]:
+    return [paths.RTL / line for line in (paths.RTL / "npu.f").read_text().split()]
+
+
+def replacement_files(folder: Path | None) -> dict[str, Path]:
+    """The Verilog files in a user's folder and below it, by module name."""
+    if folder is None:
+        return {}
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: no such folder; RTL names a folder with your versions of files")
+    files: dict[str, Path] = {}
+    for path in sorted(folder.resolve().rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder.resolve()).parts)
+        if path.suffix in (".sv", ".v") and not hidden and files.setdefault(path.stem, path) != path:
+            raise UsageError(f"{path}: {files[path.stem]} has the same name; keep only one of them")
+    if not files.keys() & {path.stem for path in our_files()}:
+        raise UsageError(
+            f"{folder}: no file there has the name of one of ours, so nothing of yours would be "
+            "tested; name each file after the module that it replaces, such as npu_requant.sv"
+        )
+    return files
+
+
+def sources_of(top: str, replacements: dict[str, Path]) -> tuple[Path, ...]:
+    """The files that `top` needs, in compile order, so that other edits do not rebuild it."""
+    ours = {path.stem: path for path in our_files()}
+    files = ours | replacements
+    # A user's other files need not be named after their modules, so they come with any of theirs.
+    helpers = [name for name in replacements if name not in ours]
+    needed, pending = set(), [top]
+    while pending:
+        name = pending.pop()
+        if name not in needed:
+            needed.add(name)
+            code = re.sub(rb"//.*", b"", files[name].read_bytes())
+            pending += files.keys() & {word.decode() for word in re.findall(rb"\w+", code)}
+            pending += helpers if name in replacements else []
+    packages_first = sorted(files, key=lambda name: not name.endswith("pkg"))
+    return tuple(files[name] for name in packages_first if name in needed)
+
+
+def renames_instances(replacements: dict[str, Path]) -> bool:
+    """Whether the streams between our blocks may no longer be where the checkers look for them."""
+    ours = {path.stem: path for path in our_files()}
+
+    def instances(path: Path) -> set[bytes]:
+        return set(re.findall(rb"\bu_\w+", path.read_bytes()))
+
+    parents = replacements.keys() & {"npu_top", "npu_convolver", "npu_apu"}
+    return any(not instances(ours[name]) <= instances(replacements[name]) for name in parents)

@@ -1,0 +1,1 @@
+"""The simulators: finding them, building for them, running them and judging how they ended."""

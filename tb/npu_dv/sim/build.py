@@ -1,0 +1,192 @@
+"""Compiles a design in its harness, and caches the result under everything that affects it."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import cocotb_tools.config
+from filelock import FileLock
+
+from npu_dv import paths
+from npu_dv.axis.harness import HARNESS, TRANSACTORS, harness_source
+from npu_dv.design import Design
+from npu_dv.errors import ToolError, UsageError
+from npu_dv.sim.toolchain import Simulator, Toolchain
+
+KEPT_BUILDS = 300
+_GRACEFUL_STOP = Path(__file__).resolve().with_name("graceful_stop.cpp")
+_COCOTB_MAIN = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
+_PROGRAM = "simulation"
+_READ_FILES = "read_files.json"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    design: Design
+    bulk: bool = True
+    waves: bool = False
+    optimize: bool = True  # not worth its compile time where Python sets the pace
+
+
+@dataclass(frozen=True)
+class Build:
+    simulator: Simulator
+    tools: Toolchain
+    program: Path
+    fresh: bool
+
+    def command(self, seed: int, waves_from: int | None) -> list[str]:
+        waves = [] if waves_from is None else [f"+waves_from={waves_from}"]
+        if self.simulator.name == "icarus":
+            library = cocotb_tools.config.lib_entry("vpi", "icarus")
+            vvp = self.tools.which("vvp") or "vvp"
+            return [vvp, "-n", "-m", library, str(self.program), *waves, "-fst" if waves else "-none"]
+        # What no reset reaches starts random, as it would on a chip.
+        unreset = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % (2**31 - 1) + 1}"]
+        return [str(self.program), *unreset, *waves]
+
+
+class Builder:
+    def __init__(self, simulator: Simulator, tools: Toolchain) -> None:
+        self.simulator = simulator
+        self.tools = tools
+        self.version = tools.version(simulator)
+        self._folder = paths.cache_folder() / "builds"
+
+    def build(self, recipe: Recipe, on_build: Callable[[str], None] = lambda _: None) -> Build:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            while True:
+                key = self._key(recipe)
+                home = self._folder / key
+                with FileLock(f"{home}.lock"):
+                    cached = _is_current(home)
+                    if not cached:
+                        on_build(recipe.design.top + ("" if recipe.bulk else ", per beat"))
+                    # A file saved during the build would otherwise be cached under its old text.
+                    if cached or self._compile(recipe, key, home):
+                        home.touch()
+                        return Build(self.simulator, self.tools, home / _PROGRAM, not cached)
+        except OSError as error:
+            raise ToolError(f"{error.filename}: {error.strerror}; cannot build there") from error
+
+    def _key(self, recipe: Recipe) -> str:
+        files = (*self._sources(recipe), _GRACEFUL_STOP)
+        ingredients = [
+            self.version,
+            version("cocotb"),
+            self._commands(recipe),
+            harness_source(recipe.design, bulk=recipe.bulk),
+            [_digest(path) for path in files],
+            # A new header can hide one that the last build read.
+            [sorted(p.name for p in f.glob("*.*vh")) for f in recipe.design.include_folders],
+        ]
+        return f"{recipe.design.top}-{hashlib.sha256(repr(ingredients).encode()).hexdigest()[:20]}"
+
+    def _sources(self, recipe: Recipe) -> tuple[Path, ...]:
+        return (*recipe.design.sources, *(TRANSACTORS if recipe.bulk else TRANSACTORS[-1:]))
+
+    def _commands(self, recipe: Recipe) -> list[list[str]]:
+        shared = [f"-I{folder}" for folder in recipe.design.include_folders]
+        shared += ["-DNPU_DV_WAVES"] * recipe.waves
+        shared += [*map(str, self._sources(recipe)), "harness.sv"]
+        if self.simulator.name == "icarus":
+            options = ["-g2012", "-s", HARNESS, "-o", _PROGRAM, "-f", "timescale.f", "-Mall=read.txt"]
+            return [["iverilog", *options, *shared]]
+
+        verilate = ["verilator", "--cc", "--exe", "--vpi", "--timing", "--assert", "-O3", "--no-MMD"]
+        verilate += ["--timescale", "1ns/1ps", "-Wno-fatal", "-Wno-lint", "-Wno-style", "--quiet"]
+        verilate += ["--top-module", HARNESS, "--prefix", "Vtop", "-Mdir", ".", "-o", _PROGRAM]
+        verilate += ["-CFLAGS", "-DVL_USER_STOP", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]
+        verilate += ["-LDFLAGS", "-Wl,-rpath-link,cocotb"]
+        if prefix := self.tools.prefix:
+            verilate += ["-CFLAGS", f"-I{prefix}/include"]
+            verilate += ["-LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"]
+        if recipe.waves:
+            verilate += ["--trace-fst", "--trace-structs"]
+        level = "-O2" if recipe.optimize and not recipe.waves else "-O0"
+        # The runtime's flags are the same in every build, so that ccache compiles it once.
+        make = ["make", "-f", "Vtop.mk", f"OPT_FAST={level}", "OPT_GLOBAL=-O2", "VM_TIMING=1"]
+        make += ["OBJCACHE=ccache"] * bool(self.tools.which("ccache"))
+        return [[*verilate, *shared, "main.cpp", _GRACEFUL_STOP.name], make]
+
+    def _compile(self, recipe: Recipe, key: str, home: Path) -> bool:
+        """Builds in the cache, as Verilator's makefiles cannot work in a path with a space."""
+        with tempfile.TemporaryDirectory(dir=self._folder, prefix=".scratch-") as name:
+            scratch = Path(name)
+            (scratch / "harness.sv").write_text(harness_source(recipe.design, bulk=recipe.bulk))
+            (scratch / "timescale.f").write_text("+timescale+1ns/1ps\n")
+            (scratch / "cocotb").symlink_to(cocotb_tools.config.libs_dir)
+            shutil.copy(_COCOTB_MAIN, scratch / "main.cpp")
+            shutil.copy(_GRACEFUL_STOP, scratch)
+            for command in self._commands(recipe):
+                self._run(command, scratch, recipe.design)
+            if self._key(recipe) != key:
+                return False
+            result = scratch / "result"
+            result.mkdir()
+            (scratch / _PROGRAM).rename(result / _PROGRAM)
+            (result / _READ_FILES).write_text(json.dumps(_included_files(scratch)))
+            shutil.rmtree(home, ignore_errors=True)
+            result.rename(home)
+        self._prune()
+        return True
+
+    def _run(self, command: list[str], scratch: Path, design: Design) -> None:
+        settings = {
+            "CCACHE_DIR": str(paths.cache_folder() / "ccache"),
+            "CCACHE_BASEDIR": str(scratch),
+            "CCACHE_NOHASHDIR": "1",
+            "MAKEFLAGS": f"-j{os.cpu_count() or 1}",
+        }
+        done = subprocess.run(
+            command,
+            cwd=scratch,
+            env=self.tools.environment() | settings,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode == 0:
+            return
+        lines = done.stdout.strip().splitlines()
+        if command[0] == "make" or done.returncode < 0:
+            raise ToolError("\n".join([f"compiling {design.top} failed:", *lines[-25:]]))
+        raise UsageError("\n".join([f"{command[0]} rejects the RTL of {design.top}:", *lines[:25]]))
+
+    def _prune(self) -> None:
+        homes = [path for path in self._folder.iterdir() if path.is_dir()]
+        if len(homes) > KEPT_BUILDS + 50:
+            for stale in sorted(homes, key=lambda path: -path.stat().st_mtime)[KEPT_BUILDS:]:
+                shutil.rmtree(stale, ignore_errors=True)
+                Path(f"{stale}.lock").unlink(missing_ok=True)
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else "absent"
+
+
+def _included_files(scratch: Path) -> dict[str, str]:
+    """Everything that the compiler says it read, which takes in what `include reached."""
+    if (scratch / "read.txt").exists():
+        names = (scratch / "read.txt").read_text().splitlines()
+    else:
+        listing = (scratch / "Vtop__verFiles.dat").read_text()
+        names = re.findall(r'^S .*?"(/.*\.\w+)"$', listing, re.MULTILINE)
+    return {name: _digest(Path(name)) for name in names if Path(name).is_absolute()}
+
+
+def _is_current(home: Path) -> bool:
+    if not (home / _READ_FILES).exists():
+        return False
+    read = json.loads((home / _READ_FILES).read_text())
+    return all(_digest(Path(name)) == digest for name, digest in read.items())

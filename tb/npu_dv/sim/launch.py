@@ -1,0 +1,125 @@
+"""Runs one simulator process, and looks at every sign of how it ended.
+
+cocotb's own runner and Makefile can each report a pass after a failure, so none of them is trusted
+alone: the exit status, cocotb's results file and the log must all agree.
+"""
+
+import re
+import subprocess
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from npu_dv.axis.harness import HARNESS
+from npu_dv.axis.link import CLOCK_NS, PULSE_FILE, STOP_FILE
+from npu_dv.failure import Failure
+from npu_dv.sim.build import Build
+from npu_dv.sim.embedding import embedding_environment
+
+LOG_FILE = Path("simulator.log")
+WAVES_FILE = Path("waves.fst")
+TOOL_FAILED = "tool failed"
+RTL_ERROR = "RTL error"
+_RESULTS_FILE = Path("results.xml")
+_GRACE_SECONDS = 5
+_RTL_ERROR = re.compile(r"%Error|%Fatal|^ERROR: |^FATAL: ")
+_TIME = re.compile(r"^\[(\d+)\]|Time: (\d+)")
+
+
+@dataclass(frozen=True)
+class Launch:
+    build: Build
+    folder: Path  # must be new, so that no file of an earlier run can be read as this one's
+    seed: int
+    timeout: float
+    module: str = "npu_dv.play"
+    waves_from: int | None = None
+
+
+def simulate(launch: Launch, stop: threading.Event | None = None) -> Failure | None:
+    """None only if the process ran exactly one cocotb test, which passed, and ended cleanly."""
+    settings = {
+        "COCOTB_TOPLEVEL": HARNESS,
+        "COCOTB_TEST_MODULES": launch.module,
+        "COCOTB_RESULTS_FILE": str(_RESULTS_FILE),
+        "COCOTB_RANDOM_SEED": str(launch.seed),
+        "COCOTB_TRUST_INERTIAL_WRITES": str(int(launch.build.simulator.name == "verilator")),
+    }
+    (launch.folder / _RESULTS_FILE).unlink(missing_ok=True)
+    with (launch.folder / LOG_FILE).open("wb") as log:
+        process = subprocess.Popen(
+            launch.build.command(launch.seed, launch.waves_from),
+            cwd=launch.folder,
+            env=launch.build.tools.environment() | embedding_environment() | settings,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # Ctrl-C reaches it through the stop file, so it ends cleanly
+        )
+    try:
+        ended = _wait(process, launch, stop or threading.Event())
+    finally:
+        _end(process, launch.folder)
+    if not ended:
+        line = (
+            f"hang: no cycle passed for {launch.timeout:g} s; look for a loop without delay in "
+            "the RTL, or raise TIMEOUT"
+        )
+        return Failure("time stands still", (line,))
+    return _rtl_error(launch.folder) or _unclean_end(launch.folder, process.returncode)
+
+
+def _wait(process: subprocess.Popen[bytes], launch: Launch, stop: threading.Event) -> bool:
+    pulse, size, deadline = launch.folder / PULSE_FILE, -1, 0.0
+    pulse.touch()
+    while process.poll() is None:
+        if stop.wait(0.01):
+            raise InterruptedError
+        if (latest := pulse.stat().st_size) != size:
+            size, deadline = latest, time.monotonic() + launch.timeout
+        elif time.monotonic() > deadline:
+            process.kill()
+            return False
+    return True
+
+
+def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
+    if process.poll() is None:
+        (folder / STOP_FILE).touch()
+        try:
+            process.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+    process.wait()
+
+
+def _rtl_error(folder: Path) -> Failure | None:
+    """Icarus carries on after $error, and cocotb never hears of it."""
+    with (folder / LOG_FILE).open(errors="replace") as log:
+        for line in log:
+            if _RTL_ERROR.search(line):
+                stamp = _TIME.search(line) or _TIME.search(next(log, ""))
+                cycle = int(stamp[1] or stamp[2]) // (1000 * CLOCK_NS) if stamp else None
+                when = "" if cycle is None else f" at cycle {cycle}"
+                return Failure(RTL_ERROR, (f"the RTL reported an error{when}:", line.strip()), cycle)
+    return None
+
+
+def _unclean_end(folder: Path, status: int) -> Failure | None:
+    try:
+        tests = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
+    except (OSError, ElementTree.ParseError):
+        return _tool_failure(folder, f"ended with status {status} and left no results")
+    problems = [each for test in tests for each in test if each.tag in ("failure", "error", "skipped")]
+    if any("SimFailure" in ElementTree.tostring(each, "unicode") for each in problems):
+        return Failure("ended early", ("the RTL ended the simulation before the test was done",))
+    if len(tests) != 1 or problems:
+        return _tool_failure(folder, f"ran {len(tests)} tests, of which {len(problems)} did not pass")
+    return _tool_failure(folder, f"ended with status {status}") if status else None
+
+
+def _tool_failure(folder: Path, what: str) -> Failure:
+    tail = (folder / LOG_FILE).read_text(errors="replace").splitlines()[-20:]
+    return Failure(TOOL_FAILED, (f"the simulator {what}; its log ends:", *(f"  {t}" for t in tail)))
