@@ -50,7 +50,8 @@ module npu_top
   reply_t reply;
   logic checking, checked, bad_field, bad_address, running, engines_rst_n, replying, replied;
   logic payload_valid, weights_ready, weights_end, result_valid, result_last, result_fault;
-  logic is_load, is_store, is_convolution, is_pool, has_window, by_byte;
+  logic is_load, is_store, is_conv, is_depthwise, is_convolution, is_pool, is_add;
+  logic has_window, by_byte;
   logic [ADDRESS_BITS:0] source_pixels, target_pixels;
   logic [23:0] terms;
 
@@ -58,7 +59,10 @@ module npu_top
   assign target = command.target;
   assign is_load = command.opcode == OP_LOAD;
   assign is_store = command.opcode == OP_STORE;
-  assign is_convolution = command.opcode == OP_CONV || command.opcode == OP_DEPTHWISE;
+  assign is_conv = command.opcode == OP_CONV;
+  assign is_depthwise = command.opcode == OP_DEPTHWISE;
+  assign is_convolution = is_conv || is_depthwise;
+  assign is_add = command.opcode == OP_ADD;
   assign is_pool = command.opcode == OP_MAX_POOL || command.opcode == OP_AVERAGE_POOL;
   assign has_window = is_convolution || is_pool;
   assign by_byte = command.opcode == OP_SOFTMAX || command.opcode == OP_RESHAPE;
@@ -121,7 +125,7 @@ module npu_top
   ) u_window (
       .clk_i,
       .rst_ni            (engines_rst_n && has_window),
-      .all_channels_i    (command.opcode == OP_CONV),
+      .all_channels_i    (is_conv),
       .single_i          (is_pool),
       .window_i          (command.window),
       .depth_multiplier_i(command.depth_multiplier),
@@ -147,7 +151,7 @@ module npu_top
       .clk_i,
       .rst_ni       (engines_rst_n && !has_window && !is_load),
       .by_byte_i    (by_byte),
-      .paired_i     (command.opcode == OP_ADD),
+      .paired_i     (is_add),
       .base_i       (ADDRESS_BITS'(source.address)),
       .second_base_i(ADDRESS_BITS'(command.second_address)),
       .pixels_i     (source_pixels),
@@ -203,7 +207,7 @@ module npu_top
   ) u_convolver (
       .clk_i,
       .rst_ni             (engines_rst_n && is_convolution),
-      .depthwise_i        (command.opcode == OP_DEPTHWISE),
+      .depthwise_i        (is_depthwise),
       .restream_i         (command.restream),
       .terms_i            (terms),
       .pixels_i           (target_pixels),

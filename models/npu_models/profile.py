@@ -20,7 +20,9 @@ def beyond_profile_1(operator: Operator, *shapes: Shape) -> list[str]:
     }
     if isinstance(operator, Conv2D | DepthwiseConv2D | Pool):
         kernel, window = operator.kernel, operator.window
-        is_global = isinstance(operator, Pool) and kernel == shapes[0][-3:-1] and not any(window.padding)
+        is_global = (
+            isinstance(operator, Pool) and kernel == shapes[0][-3:-1] and not any(window.padding)
+        )
         beyond |= {
             f"a kernel above {LARGEST_KERNEL}": max(kernel) > LARGEST_KERNEL and not is_global,
             "a stride above 2": max(window.stride) > 2 and not is_global,

@@ -32,10 +32,11 @@ module npu_apu
     output logic               fault_o
 );
 
-  logic is_pool, is_add, is_eltwise, is_softmax, is_reshape;
+  logic is_average, is_pool, is_add, is_eltwise, is_softmax, is_reshape;
   logic [7:0] chosen_byte;
 
-  assign is_pool = opcode_i == OP_MAX_POOL || opcode_i == OP_AVERAGE_POOL;
+  assign is_average = opcode_i == OP_AVERAGE_POOL;
+  assign is_pool = is_average || opcode_i == OP_MAX_POOL;
   assign is_add = opcode_i == OP_ADD;
   assign is_eltwise = is_add || opcode_i == OP_CLAMP;
   assign is_softmax = opcode_i == OP_SOFTMAX;
@@ -54,7 +55,7 @@ module npu_apu
       .s_axis_tvalid(valid_i && is_pool),
       .s_axis_tready(pool_ready),
       .s_axis_tdata (word_i),
-      .s_axis_tuser ({22'd0, padding_i, opcode_i == OP_AVERAGE_POOL, act_max_i, act_min_i, lanes_i}),
+      .s_axis_tuser ({22'd0, padding_i, is_average, act_max_i, act_min_i, lanes_i}),
       .s_axis_tlast (last_i),
       .m_axis_tvalid(pool_valid),
       .m_axis_tready(1'b1),

@@ -1,4 +1,4 @@
-"""Trees of dataclasses and arrays as .npz files. Loading builds only listed types and runs no code."""
+"""Trees of dataclasses and arrays as .npz files. Loading builds only the listed types."""
 
 import json
 import zipfile
@@ -48,7 +48,9 @@ class Archive:
             return _Reader(arrays, self.types).decode(tree["root"])
         except (*UNREADABLE, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = error.strerror if isinstance(error, OSError) else None
-            raise UsageError(f"{path}: {cause or f'it is no whole {self.kind}'}; {remedy}") from error
+            raise UsageError(
+                f"{path}: {cause or f'it is no whole {self.kind}'}; {remedy}"
+            ) from error
 
 
 def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Any]:
@@ -59,7 +61,9 @@ def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Any
         if sum(info.file_size for info in chosen.values()) > LARGEST_CONTENT:
             raise UsageError(f"{path}: it holds over {LARGEST_CONTENT >> 30} GiB; split it")
         try:
-            return {name: np.lib.format.read_array(file.open(info)) for name, info in chosen.items()}
+            return {
+                name: np.lib.format.read_array(file.open(info)) for name, info in chosen.items()
+            }
         except MemoryError as error:
             raise ValueError("an array claims a size that it does not have") from error
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from npu_dv.archive import Archive
 from npu_dv.axis.traffic import Stalls, Traffic
-from npu_dv.benches import BENCHES, Bench
+from npu_dv.benches import BENCHES
+from npu_dv.benches.bench import Bench
 from npu_dv.benches.inference import Damage, Inference
 from npu_dv.case import Case, Operation, Phase
 from npu_dv.failure import Failure
@@ -56,7 +57,7 @@ class Outcome:
     record: ModelRecord | None = None
 
 
-def _descendants(kind: type) -> Iterator[type]:
+def _descendants(kind: type[object]) -> Iterator[type]:
     for child in kind.__subclasses__():
         yield child
         yield from _descendants(child)

@@ -59,4 +59,6 @@ def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> Mod
         np.array(tensors[tensor][:done], np.int8).reshape(done, *graph.shapes[tensor])
         for tensor in graph.outputs
     )
-    return ModelRecord(outputs, durations[:, counted].sum(axis=1), layer_cycles, mismatches, stopped_layer)
+    return ModelRecord(
+        outputs, durations[:, counted].sum(axis=1), layer_cycles, mismatches, stopped_layer
+    )

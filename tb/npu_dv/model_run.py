@@ -55,7 +55,9 @@ def model_jobs(
     """Shares the inferences out. Raises ModelError if the model does not fit the NPU."""
     inference, count = Inference(graph), len(inputs[0])
     packets = program_of(inference, config).packets
-    beats = sum(len(packet.beats) + (packet.image.words if packet.image else 0) for packet in packets)
+    beats = sum(
+        len(packet.beats) + (packet.image.words if packet.image else 0) for packet in packets
+    )
     share = max(1, min(-(-count // cores), BEATS_PER_JOB // beats))
     jobs = []
     for start in range(0, count, share):

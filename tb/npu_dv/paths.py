@@ -1,8 +1,9 @@
 """Where things are, and how files are written."""
 
+import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -62,3 +63,9 @@ def require_writable(path: Path) -> None:
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UsageError(f"{path}: a file cannot be written there; choose another name")
+
+
+def write_report(output: Path, name: str, figures: Mapping[str, object]) -> Path:
+    path = output / "report" / f"{name}.json"
+    write_text(path, json.dumps({"version": 1, **figures}, indent=1) + "\n")
+    return path

@@ -9,7 +9,7 @@ import numpy as np
 from npu_dv.axis.bulk import BulkLink
 from npu_dv.axis.link import Exchange, Link, Request
 from npu_dv.axis.stream import Beats
-from npu_dv.benches import Bench
+from npu_dv.benches.bench import Bench
 from npu_dv.benches.inference import program_of
 from npu_dv.case import BULK, PER_BEAT, Case, Phase
 from npu_dv.design import Design
@@ -54,7 +54,14 @@ async def play(case: Case, bench: Bench, link: Link, record: bool = False) -> Ou
         patience = max(bench.patience(operation) for operation in phase.operations)
         drain = phase.cut is None
         exchange = await link.exchange(
-            Request(beats[: phase.cut], phase.traffic, board.expected_beats, patience, reset_first, drain)
+            Request(
+                beats[: phase.cut],
+                phase.traffic,
+                board.expected_beats,
+                patience,
+                reset_first,
+                drain,
+            )
         )
         board.observe(exchange.received)
         failure = _first_failure(board, exchange, owners, drain)

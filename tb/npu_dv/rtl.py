@@ -16,11 +16,17 @@ def replacement_files(folder: Path | None) -> dict[str, Path]:
     if folder is None:
         return {}
     if not folder.is_dir():
-        raise UsageError(f"{folder}: no such folder; RTL names a folder with your versions of files")
+        raise UsageError(
+            f"{folder}: no such folder; RTL names a folder with your versions of files"
+        )
     files: dict[str, Path] = {}
     for path in sorted(folder.resolve().rglob("*")):
         hidden = any(part.startswith(".") for part in path.relative_to(folder.resolve()).parts)
-        if path.suffix in (".sv", ".v") and not hidden and files.setdefault(path.stem, path) != path:
+        if (
+            path.suffix in (".sv", ".v")
+            and not hidden
+            and files.setdefault(path.stem, path) != path
+        ):
             raise UsageError(f"{path}: {files[path.stem]} has the same name; keep only one of them")
     if not files.keys() & {path.stem for path in our_files()}:
         raise UsageError(

@@ -61,7 +61,9 @@ def exit_status(results: Sequence[Result]) -> int:
 
 
 class Runner:
-    def __init__(self, settings: Settings, on_build: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self, settings: Settings, on_build: Callable[[str], None] = lambda _: None
+    ) -> None:
         self.settings = settings
         simulator = simulator_named(settings.sim)
         self._replacements = rtl.replacement_files(settings.rtl)
@@ -75,7 +77,7 @@ class Runner:
         kinds = {(job.block, job.config, job.transport == BULK): job for job in jobs}
         recipes = {kind: self.recipe(job, self.settings.waves) for kind, job in kinds.items()}
         self._require_replacements_used(list(recipes.values()))
-        builds = {kind: self._builder.build(r, self._on_build) for kind, r in recipes.items()}
+        builds = {kind: self.build(recipe) for kind, recipe in recipes.items()}
 
         pool = ThreadPoolExecutor(self.settings.jobs)
         self._stop.clear()
@@ -89,6 +91,9 @@ class Runner:
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
+
+    def build(self, recipe: Recipe) -> Build:
+        return self._builder.build(recipe, self._on_build)
 
     def recipe(self, job: Job, waves: bool) -> Recipe:
         design = job.bench().design
@@ -121,7 +126,8 @@ class Runner:
                 outcome = verdict(simulate(launch, self._stop), folder)
             finally:
                 waves = self._keep(folder / WAVES_FILE, Path("waves", f"{stem}.fst"))
-            log = outcome.failure and self._keep(folder / LOG_FILE, Path("failures", f"{stem}.log"))
+            kept = Path("failures", f"{stem}.log")
+            log = self._keep(folder / LOG_FILE, kept) if outcome.failure else None
         return Result(job, outcome, time.monotonic() - started, log, waves)
 
     def _keep(self, file: Path, name: Path) -> Path | None:
@@ -138,6 +144,11 @@ def verdict(ending: Failure | None, folder: Path) -> Outcome:
         return Outcome(failure=ending or Failure(TOOL_FAILED, ("the test left no outcome",)))
     outcome: Outcome = MESSAGES.load(folder / OUTCOME_FILE)
     failure = outcome.failure or ending or (None if outcome.compared else NOTHING_COMPARED)
-    if ending and ending.kind == RTL_ERROR and failure and (ending.cycle or 0) <= (failure.cycle or 0):
+    if (
+        ending
+        and ending.kind == RTL_ERROR
+        and failure
+        and (ending.cycle or 0) <= (failure.cycle or 0)
+    ):
         failure = ending
     return replace(outcome, failure=failure)

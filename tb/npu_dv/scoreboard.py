@@ -70,7 +70,9 @@ class Comparison:
     @cached_property
     def wrong_beats(self) -> Array:
         dead_fault = (self.faults & (self.places < 0)).any(axis=1)
-        return np.asarray(self.wrong_lanes.any(axis=1) | dead_fault | self.keep_wrong | self.last_wrong)
+        return np.asarray(
+            self.wrong_lanes.any(axis=1) | dead_fault | self.keep_wrong | self.last_wrong
+        )
 
     def tensor(self, by_lane: Array) -> Array:
         """A [beat, lane] array in the tensor's shape, with zero for what never came."""
@@ -126,7 +128,9 @@ class Scoreboard:
             live = expected.places[: len(part), lane_of_byte] >= 0
             keep_wrong = (part.keep != live).any(axis=1) & stream.keep
             last_wrong = (part.last != expected.last[: len(part)]) & stream.last
-            yield Comparison(expected, part, start, lanes[span], faults[span], keep_wrong, last_wrong)
+            yield Comparison(
+                expected, part, start, lanes[span], faults[span], keep_wrong, last_wrong
+            )
             start = span.stop
 
     def first_wrong(self) -> tuple[int, Comparison] | None:
@@ -176,12 +180,19 @@ def describe(comparison: Comparison) -> Failure:
         return Failure(kind, (f"{expected.name}: {cause} at {where}",), cycle)
     if expected.render:
         wanted, got = expected.render(expected.values), expected.render(comparison.actual)
-        lines = (f"{expected.name} is wrong at {where}", f"  expected {wanted}", f"  got      {got}")
+        lines = (
+            f"{expected.name} is wrong at {where}",
+            f"  expected {wanted}",
+            f"  got      {got}",
+        )
         return Failure("wrong reply", lines, cycle)
 
     _, lane, index = first_wrong_place(comparison)
     shape = expected.values.shape
-    should_fault, faulted = np.broadcast_to(expected.fault, shape)[index], comparison.faults[beat, lane]
+    should_fault, faulted = (
+        np.broadcast_to(expected.fault, shape)[index],
+        comparison.faults[beat, lane],
+    )
     wanted = "a fault" if should_fault else str(expected.values[index])
     got = "a fault" if faulted else str(comparison.lanes[beat, lane])
     steps = expected.steps() if expected.steps else {}
@@ -196,7 +207,9 @@ def describe(comparison: Comparison) -> Failure:
         (
             f"{expected.name}: {wrong} of {live} values differ; "
             f"first at {list(index)}, lane {lane}, {where}",
-            f"  {operands}    expected {wanted}, got {got}" if operands else f"  expected {wanted}, got {got}",
+            f"  {operands}    expected {wanted}, got {got}"
+            if operands
+            else f"  expected {wanted}, got {got}",
         ),
         cycle,
     )
@@ -205,7 +218,12 @@ def describe(comparison: Comparison) -> Failure:
 def _framing_error(comparison: Comparison, beat: int) -> tuple[str, str]:
     if comparison.keep_wrong[beat]:
         got = "".join("01"[int(bit)] for bit in comparison.beats.keep[beat][::-1])
-        return "wrong tkeep", f"tkeep is {got} for {(comparison.places[beat] >= 0).sum()} live lanes"
+        return (
+            "wrong tkeep",
+            f"tkeep is {got} for {(comparison.places[beat] >= 0).sum()} live lanes",
+        )
     if comparison.last_wrong[beat]:
-        return "wrong tlast", "tlast comes early" if comparison.beats.last[beat] else "tlast is missing"
+        return "wrong tlast", "tlast comes early" if comparison.beats.last[
+            beat
+        ] else "tlast is missing"
     return "wrong fault", "a dead lane reports a fault"

@@ -95,7 +95,9 @@ class Draw:
         for axis in (0, 1):
             span = (kernel[axis] - 1) * dilation[axis] + 1
             padding[2 * axis] += self.integer(0, span - kernel[axis])
-            padding[2 * axis + 1] = max(padding[2 * axis + 1], span - size[axis] - padding[2 * axis])
+            padding[2 * axis + 1] = max(
+                padding[2 * axis + 1], span - size[axis] - padding[2 * axis]
+            )
         top, bottom, left, right = padding
         return Window(window.stride, (top, bottom, left, right), dilation)
 
@@ -103,7 +105,9 @@ class Draw:
         weights = self.int8(channels, *kernel, x.shape[-1])
         return self._fitted(Conv2D(weights, np.zeros(channels, int), IDENTITY, window), x)
 
-    def depthwise(self, x: Array, multiplier: int, kernel: Shape, window: Window) -> DepthwiseConv2D:
+    def depthwise(
+        self, x: Array, multiplier: int, kernel: Shape, window: Window
+    ) -> DepthwiseConv2D:
         channels = x.shape[-1] * multiplier
         weights = self.int8(*kernel, channels)
         return self._fitted(DepthwiseConv2D(weights, np.zeros(channels, int), IDENTITY, window), x)
@@ -145,4 +149,6 @@ class Draw:
         contenders = self.rng.random((rows, length)) < 6 / length
         top = self.integers(-60, 127, (rows, 1))
         near = top - self.integers(0, 12, (rows, length))
-        return np.where(contenders, near, np.minimum(logits, top - 8) - 30).clip(*INT8).astype(np.int8)
+        return (
+            np.where(contenders, near, np.minimum(logits, top - 8) - 30).clip(*INT8).astype(np.int8)
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -32,9 +33,14 @@ def read_inputs(path: Path, graph: Graph) -> tuple[list[Array], bool]:
                 f"{path}: {name} has shape {array.shape}, but the model takes {given.shape}; give "
                 "that shape, or one more leading axis for several inferences"
             )
-    leading = {arrays[n].shape[: arrays[n].ndim - len(i.shape)] for n, i in zip(names, graph.inputs, strict=True)}
+    leading = {
+        arrays[n].shape[: arrays[n].ndim - len(i.shape)]
+        for n, i in zip(names, graph.inputs, strict=True)
+    }
     if len(leading) > 1:
-        raise UsageError(f"{path}: its inputs hold different numbers of inferences; make them equal")
+        raise UsageError(
+            f"{path}: its inputs hold different numbers of inferences; make them equal"
+        )
     batches = [arrays[n].reshape(-1, *i.shape) for n, i in zip(names, graph.inputs, strict=True)]
     return batches, leading != {()}
 
@@ -56,4 +62,5 @@ def _arrays(path: Path, names: list[str]) -> dict[str, Array]:
 
 def write_outputs(path: Path, outputs: Sequence[Array]) -> None:
     with paths.written_whole(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, **{f"output_{n}": x for n, x in enumerate(outputs)})
+        named: dict[str, Any] = {f"output_{n}": x for n, x in enumerate(outputs)}
+        np.savez(file, **named)

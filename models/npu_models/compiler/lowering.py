@@ -139,7 +139,11 @@ def _window_fields(kernel: Shape, window: Window, site: Site) -> dict[str, int]:
     if max(window.padding) > LARGEST_PAD:
         raise ParameterError(f"padding may be at most {LARGEST_PAD}")
     fields = {"pad_top": window.padding[0], "pad_left": window.padding[2]}
-    for name, pair in (("kernel", kernel), ("stride", window.stride), ("dilation", window.dilation)):
+    for name, pair in (
+        ("kernel", kernel),
+        ("stride", window.stride),
+        ("dilation", window.dilation),
+    ):
         fields[f"{name}_y"], fields[f"{name}_x"] = pair
     return fields
 
@@ -176,4 +180,6 @@ def _weighted(operator: WeightedSum, source: Stored, site: Site, fields: dict[st
     fields["weight_zero_point"] = operator.weight_zero_point
     fields["depth_multiplier"] = depth_multiplier
     fields["restream"] = restream
-    return Command(Opcode.DEPTHWISE if depthwise else Opcode.CONV, source, target, fields, None, payload)
+    return Command(
+        Opcode.DEPTHWISE if depthwise else Opcode.CONV, source, target, fields, None, payload
+    )

@@ -110,7 +110,9 @@ def _schedule(graph: Graph, config: NpuConfig, store_layers: bool) -> list[_Step
         is_output = layer.output in graph.outputs
         whole = not is_output and all(readers[layer.output])
         try:
-            lowered = lower(layer.operator, Site(config, sources, graph.shapes[layer.output], whole))
+            lowered = lower(
+                layer.operator, Site(config, sources, graph.shapes[layer.output], whole)
+            )
         except ParameterError as error:
             raise ModelError(f"{graph.label(index)}: {error}; change that layer") from error
         commands = [] if isinstance(lowered, Stored) else lowered

@@ -18,7 +18,9 @@ def load_model(path: str | os.PathLike[str]) -> Graph:
         with Path(path).open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
-            raise ModelError(f"it is over the limit of {LARGEST_FILE >> 20} MiB; use a smaller model")
+            raise ModelError(
+                f"it is over the limit of {LARGEST_FILE >> 20} MiB; use a smaller model"
+            )
         return read_tflite(content)
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}; give the path of a .tflite file") from error

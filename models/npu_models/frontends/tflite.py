@@ -67,4 +67,6 @@ def _require_int8(model: ModelFile) -> None:
     if others:
         unsupported = sorted({node.name for node in model.nodes} - set(CONVERTERS))
         also = f", and the NPU cannot run {', '.join(unsupported)}" if unsupported else ""
-        raise ModelError(f"it has {' and '.join(others)} inputs or outputs{also}. {HOW_TO_QUANTIZE}")
+        raise ModelError(
+            f"it has {' and '.join(others)} inputs or outputs{also}. {HOW_TO_QUANTIZE}"
+        )

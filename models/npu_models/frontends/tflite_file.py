@@ -94,7 +94,9 @@ def _parse(content: bytes) -> ModelFile:
     nodes = []
     for index in range(graph.OperatorsLength()):
         operator = schema.OperatorT.InitFromObj(graph.Operators(index))
-        code = model.OperatorCodes(_within(operator.opcodeIndex, model.OperatorCodesLength(), "code"))
+        code = model.OperatorCodes(
+            _within(operator.opcodeIndex, model.OperatorCodesLength(), "code")
+        )
         inputs = tuple(None if n == -1 else tensor(n) for n in _vector(operator.inputs))
         outputs = tuple(tensor(n) for n in _vector(operator.outputs))
         nodes.append(Node(_operator_name(code), inputs, outputs, operator.builtinOptions))

@@ -34,7 +34,9 @@ class TfliteWriter:
         if scale is not None:
             scales = np.atleast_1d(scale).tolist()
             tensor.quantization = schema.QuantizationParametersT(
-                scale=scales, zeroPoint=[zero_point] * len(scales), quantizedDimension=quantized_axis
+                scale=scales,
+                zeroPoint=[zero_point] * len(scales),
+                quantizedDimension=quantized_axis,
             )
         self._graph.tensors.append(tensor)
         return len(self._graph.tensors) - 1

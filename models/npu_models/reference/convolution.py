@@ -166,7 +166,9 @@ class FullyConnected(WeightedSum):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.rows is not None:
-            checks.normalize(self, rows=tuple(checks.integer("rows", n, POSITIVE) for n in self.rows))
+            checks.normalize(
+                self, rows=tuple(checks.integer("rows", n, POSITIVE) for n in self.rows)
+            )
 
     def output_shape(self, *shapes: Shape) -> Shape:
         (shape,) = shapes

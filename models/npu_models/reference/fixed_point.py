@@ -36,7 +36,9 @@ def lshift(x: ArrayLike, amount: int) -> Array:
     return wide(np.clip(wide(x) << amount, INT32_MIN, INT32_MAX))
 
 
-def scale_steps(x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> tuple[Array, Array, Array]:
+def scale_steps(
+    x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike
+) -> tuple[Array, Array, Array]:
     """The high product, the scaled value, and where the left shift is a fault."""
     shift = wide(shift)
     shifted = wide(x) << np.maximum(shift, 0)

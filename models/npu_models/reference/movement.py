@@ -20,7 +20,9 @@ class Reshape(Operator):
     shape: Shape
 
     def __post_init__(self) -> None:
-        checks.normalize(self, shape=tuple(checks.integer("shape", n, POSITIVE) for n in self.shape))
+        checks.normalize(
+            self, shape=tuple(checks.integer("shape", n, POSITIVE) for n in self.shape)
+        )
 
     def output_shape(self, *shapes: Shape) -> Shape:
         if math.prod(shapes[0]) != math.prod(self.shape):

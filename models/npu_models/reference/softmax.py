@@ -66,7 +66,9 @@ class Softmax(Operator):
     def from_scale(cls, input_scale: float, beta: float = 1.0) -> "Softmax":
         real = min(beta * input_scale * 2**26, float(INT32_MAX))
         if not real > 1:
-            raise ParameterError(f"beta times the input scale must exceed 2^-26, not {real / 2**26}")
+            raise ParameterError(
+                f"beta times the input scale must exceed 2^-26, not {real / 2**26}"
+            )
         return cls(*quantize_multiplier(real, largest_shift=31))
 
     @property

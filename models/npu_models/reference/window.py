@@ -49,7 +49,9 @@ class Window:
         padded = size + self.padding[2 * axis] + self.padding[2 * axis + 1]
         span = self.span(axis, kernel)
         if span > padded:
-            raise ParameterError(f"the window spans {span} pixels, but the padded input has {padded}")
+            raise ParameterError(
+                f"the window spans {span} pixels, but the padded input has {padded}"
+            )
         return (padded - span) // self.stride[axis] + 1
 
     def output_shape(self, shape: Shape, kernel: Shape, channels: int | None = None) -> Shape:

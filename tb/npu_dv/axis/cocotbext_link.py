@@ -44,5 +44,7 @@ class CocotbextLink(BeatLink):
             packets.append(replace(packet, keep=np.array(frame.tkeep, bool).reshape(-1, size)))
         # A packet that never ended is still in their sink, so it comes from our monitor.
         theirs, watched = Beats.join(packets), self._received.take()
-        timed = replace(theirs, cycle=watched.cycle[: len(theirs)], held=watched.held[: len(theirs)])
+        timed = replace(
+            theirs, cycle=watched.cycle[: len(theirs)], held=watched.held[: len(theirs)]
+        )
         return Beats.join([timed, watched[len(theirs) :]])

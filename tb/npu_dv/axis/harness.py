@@ -31,7 +31,11 @@ def harness_source(design: Design, *, bulk: bool) -> str:
             connections.append(f".{stream.port(signal)}({prefix}_{signal})")
     parameters = ", ".join(f".{name}({value})" for name, value in design.parameters.items())
     lines.append(f"{design.top} {f'#({parameters}) ' if parameters else ''}dut (")
-    lines += [*(f"  {connection}," for connection in connections[:-1]), f"  {connections[-1]}", ");"]
+    lines += [
+        *(f"  {connection}," for connection in connections[:-1]),
+        f"  {connections[-1]}",
+        ");",
+    ]
     lines.append("npu_dv_waves u_waves (.clk);")
     if bulk:
         lines += _transactors(design)

@@ -44,7 +44,9 @@ def _rows(values: list[int], size: int) -> Array:
 class AxisSource(BusDriver):  # type: ignore[misc]
     """`await send(beats)` returns once all are accepted; `append(beats)` only queues them."""
 
-    def __init__(self, entity: Any, stream: Stream, clock: Any, stalls: Stalls | None = None) -> None:
+    def __init__(
+        self, entity: Any, stream: Stream, clock: Any, stalls: Stalls | None = None
+    ) -> None:
         self._signals = _signals(entity, stream)
         super().__init__(entity, None, clock, case_insensitive=False)
         self.stream = stream
@@ -66,7 +68,9 @@ class AxisSource(BusDriver):  # type: ignore[misc]
             "tkeep": _integers(np.packbits(beats.keep, axis=1, bitorder="little")),
             "tlast": beats.last.tolist(),
         }
-        driven = [(getattr(self.bus, name), columns[name]) for name in PAYLOAD if name in self._signals]
+        driven = [
+            (getattr(self.bus, name), columns[name]) for name in PAYLOAD if name in self._signals
+        ]
         edge, offered, waiting = RisingEdge(self.clock), 0, False
         if sync:
             await edge
@@ -192,7 +196,8 @@ def _has_unknown(data: str, user: str, keep: str, last: str) -> bool:
     if (user + keep + last).strip("01"):
         return True
     return bool(data.strip("01")) and any(
-        bit not in "01" and keep[-1 - position // 8] == "1" for position, bit in enumerate(data[::-1])
+        bit not in "01" and keep[-1 - position // 8] == "1"
+        for position, bit in enumerate(data[::-1])
     )
 
 

@@ -30,5 +30,7 @@ def broken(rule: Rule, stream: str, cycle: int) -> Failure:
 
 
 def stuck(stream: str, signal: str, moved: str, idle: int, cycle: int) -> Failure:
-    line = f"hang: {stream} is stuck after {moved}; no {signal} for {idle} cycles, until cycle {cycle}"
+    line = (
+        f"hang: {stream} is stuck after {moved}; no {signal} for {idle} cycles, until cycle {cycle}"
+    )
     return Failure(f"{stream} hang", (line,), max(0, cycle - idle))

@@ -1,4 +1,4 @@
-"""Stall patterns. hdl/npu_dv_pkg.sv draws the same sequence, so transports agree cycle for cycle."""
+"""Stall patterns. hdl/npu_dv_pkg.sv draws the same sequence, so both transports agree."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,7 +16,9 @@ class Stalls:
 
     def __post_init__(self) -> None:
         if not 0 <= self.chance < 1:
-            raise ParameterError(f"a stall chance must be at least 0 and below 1, not {self.chance}")
+            raise ParameterError(
+                f"a stall chance must be at least 0 and below 1, not {self.chance}"
+            )
         if not 1 <= self.longest < 2**16:
             raise ParameterError(f"the longest stall must be 1 to 65535 cycles, not {self.longest}")
 

@@ -49,7 +49,9 @@ def bad_addresses(draw: Draw, program: Program) -> Damages:
             _field(program, packet, f"{role}_{name}") for name in ("height", "width", "channels")
         )
         one_past = words - height * width * -(-channels // lanes) + 1
-        address = draw.choice((one_past, one_past, words << draw.integer(0, 24 - words.bit_length())))
+        address = draw.choice(
+            (one_past, one_past, words << draw.integer(0, 24 - words.bit_length()))
+        )
         yield _set(packet, Cause.BAD_ADDRESS, f"{role}_address", address)
         if program.packets[packet].opcode is Opcode.ADD:
             yield _set(packet, Cause.BAD_ADDRESS, "second_address", one_past)

@@ -30,7 +30,9 @@ USER = Layout(
     reserved(16),
 )
 # A clamp is sent with these, which it must ignore.
-DECOY = Add((77, -91), (2**31 - 1, 2**31 - 3), (9, 7), Requant(np.array([12345]), np.array([11]), 55))
+DECOY = Add(
+    (77, -91), (2**31 - 1, 2**31 - 3), (9, 7), Requant(np.array([12345]), np.array([11]), 55)
+)
 
 
 class Eltwise(IntEnum):
@@ -110,7 +112,8 @@ class EltwiseBench(Bench):
         for shift in draw.size(range(-31, 4), range(-27, 4, 6)):
             add = draw.add()
             requant = draw.requant(np.array([100 * 2.0 ** (ADD_HEADROOM + shift)]))
-            shifts = (shift, max(-31, shift - 1))[:: draw.choice((1, -1))]
+            lower = max(-31, shift - 1)
+            shifts = draw.choice(((shift, lower), (lower, shift)))
             zero_points = (draw.choice(INT8), draw.choice(INT8))
             add = replace(add, shifts=shifts, requant=requant, zero_points=zero_points)
             yield Operation(add, self._operands(draw, 10))

@@ -71,11 +71,12 @@ def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) 
     """Values come from the reference run on the graph; the program only says in what order."""
     graph, damage, program = inference.graph, inference.damage, program_of(inference, config)
     values = {given.tensor: x for given, x in zip(graph.inputs, inputs, strict=True)}
-    faults = []
-    for layer, trace in zip(graph.layers, graph.traces(inputs), strict=True):
-        values[layer.output] = trace["result"]
-        fault = np.broadcast_to(trace["fault"], trace["result"].shape)
-        faults.append(fault.reshape(len(fault), -1).any(axis=1))
+    faults: set[tuple[int | None, int]] = set()
+    for index, trace in enumerate(graph.traces(inputs)):
+        values[graph.layers[index].output] = trace["result"]
+        if trace["fault"].any():
+            by_run = np.broadcast_to(trace["fault"], trace["result"].shape)
+            faults |= {(index, run) for run, fault in enumerate(by_run) if fault.any()}
 
     def steps(index: int, run: int) -> Trace:
         layer = graph.layers[index]
@@ -99,10 +100,9 @@ def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) 
                 tensor, last = values[packet.tensor][run], one_packet(len(places))
                 expected.append(reply(packet.opcode, Reply.TENSOR))
                 expected.append(Expected(name, tensor, places, last, NO_FAULT, working))
-            elif packet.layer is not None and packet.opcode is not Opcode.RESHAPE:
-                if faults[packet.layer][run]:
-                    expected.append(reply(packet.opcode, Reply.STATUS, Cause.ARITHMETIC_FAULT))
-                    break
+            elif packet.opcode is not Opcode.RESHAPE and (packet.layer, run) in faults:
+                expected.append(reply(packet.opcode, Reply.STATUS, Cause.ARITHMETIC_FAULT))
+                break
     return expected
 
 

@@ -73,7 +73,9 @@ class MacArrayBench(Bench):
             top="npu_mac_array",
             parameters={"ROWS": config.rows, "LANES": config.lanes},
             input=Stream("s_axis", data, USER),
-            output=Stream("m_axis", sums, Layout(Lanes(config.lanes, Field("fault", 1))), keep=True),
+            output=Stream(
+                "m_axis", sums, Layout(Lanes(config.lanes, Field("fault", 1))), keep=True
+            ),
         )
 
     def encode(self, operation: Operation) -> Beats:
@@ -156,9 +158,11 @@ class MacArrayBench(Bench):
 
     @test
     def faults(self, draw: Draw) -> Operations:
-        """Partial sums that reach the end of int32 exactly, pass it by one, or pass it and return."""
+        """Partial sums that reach the end of int32, pass it by one, or pass it and return."""
         for _ in range(draw.size(40, 6)):
-            base = self._sums(draw, self.config.rows, draw.integer(1, 6), draw.integer(1, self.lanes))
+            base = self._sums(
+                draw, self.config.rows, draw.integer(1, 6), draw.integer(1, self.lanes)
+            )
             sums, (x,) = base.operator, base.inputs
             row = x[draw.integer(0, len(x) - 1)].astype(np.int64)
             inputs = np.take_along_axis(row, sums.source_lanes, axis=1) - sums.input_zero_point

@@ -79,7 +79,9 @@ class PoolBench(Bench):
         for kind in (MaxPool, AveragePool):
             single = draw.integer(*INT8)
             for activation in (INT8, (-127, 126), (single, single), (-128, -128), (127, 127)):
-                x = draw.rng.choice([-128, -127, -1, 0, 126, 127], (2, 1, self.lanes)).repeat(3, axis=1)
+                x = draw.rng.choice([-128, -127, -1, 0, 126, 127], (2, 1, self.lanes)).repeat(
+                    3, axis=1
+                )
                 window = Window(padding=(0, 0, 1, 1))
                 yield Operation(kind((1, 3), window, activation), (x.astype(np.int8),))
 

@@ -86,7 +86,10 @@ class RequantBench(Bench):
         """Both roundings at exactly one half and one step to either side, in both signs."""
         for _ in range(draw.size(10, 3)):
             shape = (draw.size(60, 4), self._channels(draw))
-            multiplier, right = draw.integers(2**30, 2**31 - 1, shape[1]), draw.integers(1, 30, shape[1])
+            multiplier, right = (
+                draw.integers(2**30, 2**31 - 1, shape[1]),
+                draw.integers(1, 30, shape[1]),
+            )
             reach = np.minimum(100, 2 ** (30 - right))
             halves = (2 * draw.rng.integers(-reach, reach, shape) + 1) << (right - 1)
             acc = giving(halves + draw.integers(-1, 1, shape), multiplier, -right)
@@ -116,13 +119,24 @@ class RequantBench(Bench):
         """Results on, beside and far past each bound, under extreme zero points."""
         for zero_point in (*INT8, 0, draw.zero_point()):
             single = draw.integer(*INT8)
-            for activation in (INT8, (draw.integer(-127, 0), draw.integer(1, 126)), (single, single)):
+            for activation in (
+                INT8,
+                (draw.integer(-127, 0), draw.integer(1, 126)),
+                (single, single),
+            ):
                 shape = (draw.size(40, 3), self._channels(draw))
                 bounds = np.array(activation)[draw.integers(0, 1, shape)]
                 far = draw.signs(shape) << draw.integers(8, 30, shape)
-                acc = bounds - zero_point + draw.integers(-2, 2, shape) + far * draw.integers(0, 1, shape)
+                acc = (
+                    bounds
+                    - zero_point
+                    + draw.integers(-2, 2, shape)
+                    + far * draw.integers(0, 1, shape)
+                )
                 halving = np.array([2**30]), np.array([0])
-                yield Operation(Requant(*halving, zero_point, activation), ((2 * acc).clip(*INT32),))
+                yield Operation(
+                    Requant(*halving, zero_point, activation), ((2 * acc).clip(*INT32),)
+                )
 
     @test
     def extremes(self, draw: Draw) -> Operations:
@@ -135,7 +149,7 @@ class RequantBench(Bench):
 
     @test
     def faults(self, draw: Draw) -> Operations:
-        """Left shifts that just fit int32 and just do not, and faults handed in by the MAC array."""
+        """Left shifts that just fit int32 and just do not, and faults from the MAC array."""
         for _ in range(draw.size(6, 2)):
             shift = draw.rng.permutation(np.arange(1, 31))
             shape = (draw.size(20, 3), shift.size)

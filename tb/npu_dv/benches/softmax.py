@@ -74,7 +74,9 @@ class SoftmaxBench(Bench):
             for length in (2**power, 2 ** (power + 1) - 1):
                 level = draw.integer(-126, 127)
                 row = level - (draw.integers(0, 2, (1, length)) if draw.chance(0.5) else 0)
-                yield Operation(draw.softmax(), (np.broadcast_to(row, (1, length)).astype(np.int8),))
+                yield Operation(
+                    draw.softmax(), (np.broadcast_to(row, (1, length)).astype(np.int8),)
+                )
 
     @test
     def long_rows(self, draw: Draw) -> Operations:
@@ -84,4 +86,6 @@ class SoftmaxBench(Bench):
             yield Operation(Softmax.from_scale(0.3), (draw.logits(1, length),))
         if not draw.small:
             for length in (511, 512, LONGEST_SOFTMAX - 1, LONGEST_SOFTMAX, 3):
-                yield Operation(draw.softmax(), (np.full((1, length), draw.integer(*INT8), np.int8),))
+                yield Operation(
+                    draw.softmax(), (np.full((1, length), draw.integer(*INT8), np.int8),)
+                )

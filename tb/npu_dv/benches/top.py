@@ -134,7 +134,9 @@ class TopBench(Bench):
         for _ in range(draw.size(6, 2)):
             x = self._image(draw, 5)
             for rows in (None, (1,), (x.shape[0],)):
-                yield run_alone(draw.fully_connected(x, draw.integer(1, self._widest(draw)), rows), x)
+                yield run_alone(
+                    draw.fully_connected(x, draw.integer(1, self._widest(draw)), rows), x
+                )
 
     @test
     def reshape(self, draw: Draw) -> Operations:

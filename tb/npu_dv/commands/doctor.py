@@ -45,7 +45,9 @@ def _tools() -> list[Row]:
     rows = [("ok", "tools", "from PATH" if system else "pinned, from conda-forge")]
     for name, simulator in SIMULATORS.items():
         try:
-            rows.append(("ok", name, f"{tools.version(simulator)}  {tools.which(simulator.program)}"))
+            rows.append(
+                ("ok", name, f"{tools.version(simulator)}  {tools.which(simulator.program)}")
+            )
         except ToolError as error:
             rows.append(("MISSING", name, str(error)))
     make = tools.which("make")

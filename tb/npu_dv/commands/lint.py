@@ -1,45 +1,57 @@
-"""Run Verilator -Wall on every block of the RTL."""
+"""Lint every block of the RTL with Verilator -Wall, and the whole with Icarus -Wall."""
 
 import argparse
-import json
+import os
 import subprocess
 from pathlib import Path
 
 from npu_dv import paths, rtl
 from npu_dv.benches import BENCHES
+from npu_dv.commands import options
+from npu_dv.design import Design
 from npu_dv.report import console
 from npu_dv.sim.toolchain import SIMULATORS, toolchain
 from npu_models import NpuConfig
 
-CONFIGS = (
-    NpuConfig(),
+OTHER_CONFIGS = (
     NpuConfig(rows=4, lanes=4, requant_lanes=1, activation_bytes=1 << 16, weight_bytes=1 << 9),
     NpuConfig(rows=16, lanes=16, requant_lanes=4),
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--rtl", type=Path, metavar="DIR", help="files here replace ours")
-    parser.add_argument("--build-dir", type=Path, default=paths.DEFAULT_OUTPUT, metavar="DIR")
+    options.add_rtl(parser)
+    options.add_build_dir(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     replacements, tools = rtl.replacement_files(arguments.rtl), toolchain()
-    tools.version(SIMULATORS["verilator"])
-    designs = [bench.our_design(CONFIGS[0]) for name, bench in BENCHES.items() if name != "top"]
-    designs += [BENCHES["top"].our_design(config) for config in CONFIGS]
-    runs = []
-    for design in designs:
-        command = ["verilator", "--lint-only", "-Wall", "--quiet", "--top-module", design.top]
-        command += [f"-G{name}={value}" for name, value in design.parameters.items()]
-        command += [f"-I{path.parent}" for path in replacements.values()]
-        command += map(str, rtl.sources_of(design.top, replacements))
+    for simulator in SIMULATORS.values():
+        tools.version(simulator)
+    designs = [bench.our_design(NpuConfig()) for bench in BENCHES.values()]
+    designs += [BENCHES["top"].our_design(config) for config in OTHER_CONFIGS]
+    commands = [_verilator(design) + _files(design.top, replacements) for design in designs]
+    # Icarus takes an imported constant in a port connection for a new wire, and only -Wall tells.
+    icarus = ["iverilog", "-g2012", "-Wall", "-o", os.devnull, "-s", "npu_top"]
+    commands.append(icarus + _files("npu_top", replacements))
+
+    complaints = []
+    for command in commands:
         done = subprocess.run(command, env=tools.environment(), capture_output=True, text=True)
-        runs.append({"top": design.top, "parameters": design.parameters, "passed": not done.returncode})
-        if done.returncode:
+        if done.returncode or done.stderr:
+            complaints.append(done.stderr)
             console.say(done.stderr)
-    passed = all(run["passed"] for run in runs)
-    report = json.dumps({"version": 1, "passed": passed, "runs": runs}, indent=1)
-    paths.write_text(arguments.build_dir / "report" / "lint.json", report + "\n")
-    console.say(f"{'PASSED' if passed else 'FAILED'}: Verilator -Wall on {len(runs)} designs")
-    return int(not passed)
+    figures = {"passed": not complaints, "runs": len(commands), "complaints": complaints}
+    paths.write_report(arguments.build_dir, "lint", figures)
+    console.say(f"{'FAILED' if complaints else 'PASSED'}: -Wall on {len(commands)} elaborations")
+    return int(bool(complaints))
+
+
+def _verilator(design: Design) -> list[str]:
+    parameters = [f"-G{name}={value}" for name, value in design.parameters.items()]
+    return ["verilator", "--lint-only", "-Wall", "--quiet", "--top-module", design.top, *parameters]
+
+
+def _files(top: str, replacements: dict[str, Path]) -> list[str]:
+    includes = sorted({f"-I{path.parent}" for path in replacements.values()})
+    return [*includes, *map(str, rtl.sources_of(top, replacements))]

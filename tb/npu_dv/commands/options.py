@@ -16,7 +16,9 @@ LARGEST_SEED = 2**63 - 1
 def whole_number(lowest: int, highest: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not (re.fullmatch(r"\d{1,20}", text.strip()) and lowest <= int(text) <= highest):
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} to {highest}")
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a whole number from {lowest} to {highest}"
+            )
         return int(text)
 
     return parse
@@ -57,7 +59,7 @@ def add_params(parser: argparse.ArgumentParser) -> None:
 def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator") -> None:
     add = parser.add_argument
     add("--sim", default=sim, help="verilator or icarus")
-    add("--rtl", type=Path, metavar="DIR", help="files here replace ours of the same name")
+    add_rtl(parser)
     add("--waves", action="store_true", help="leave an FST in sim_build/waves")
     add("--jobs", type=whole_number(1, 4096), default=available_cores(), help="simulators at once")
     add(
@@ -67,7 +69,16 @@ def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator
         metavar="SECONDS",
         help="fail a simulator in which no cycle passes for this long (default: 60)",
     )
-    add(
+    add_build_dir(parser)
+
+
+def add_rtl(parser: argparse.ArgumentParser) -> None:
+    about = "files here replace ours of the same name"
+    parser.add_argument("--rtl", type=Path, metavar="DIR", help=about)
+
+
+def add_build_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--build-dir",
         type=Path,
         default=paths.DEFAULT_OUTPUT,

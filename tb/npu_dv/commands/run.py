@@ -100,14 +100,19 @@ def _print(run: ModelRun, sim: str) -> None:
         for index, layer in enumerate(run.layers)
     ]
     mismatches = sum(layer.mismatches for layer in run.layers)
-    rows.append(("all, with streaming", "", "", macs, cycles, utilization(macs, cycles), mismatches))
-    console.table(("layer", "shape", "device", "MACs", "cycles", "MAC use", "mismatches"), rows, left=3)
+    rows.append(
+        ("all, with streaming", "", "", macs, cycles, utilization(macs, cycles), mismatches)
+    )
+    console.table(
+        ("layer", "shape", "device", "MACs", "cycles", "MAC use", "mismatches"), rows, left=3
+    )
 
     for number, output in enumerate(run.outputs or ()):
         if output[0].size > 1 and output[0].size == output.shape[-1]:
             winners = output.reshape(len(output), -1).argmax(axis=1)
             shown = " ".join(map(str, winners[:SHOWN_INFERENCES]))
-            console.say(f"output_{number} is largest at: {shown}{' ...' * (len(winners) > SHOWN_INFERENCES)}")
+            more = " ..." * (len(winners) > SHOWN_INFERENCES)
+            console.say(f"output_{number} is largest at: {shown}{more}")
     for result in run.results:
         if result.waves:
             console.say(f"waves: {result.waves}")

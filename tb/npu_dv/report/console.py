@@ -111,4 +111,7 @@ def summary(results: Sequence[Result], settings: Settings, seconds: float) -> No
         say(f"waves: {settings.output / 'waves'}")
     tally = f"{len(failed)} of {len(results)} tests" if failed else f"{len(results)} tests"
     where = f"on {settings.sim} in {seconds:.1f} s; {settings.output / 'results.xml'}"
-    say(f"{'FAILED' if failed else 'PASSED'}: {tally} {where}", "bold red" if failed else "bold green")
+    say(
+        f"{'FAILED' if failed else 'PASSED'}: {tally} {where}",
+        "bold red" if failed else "bold green",
+    )

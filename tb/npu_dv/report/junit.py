@@ -13,7 +13,9 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def _tag(result: Result) -> str | None:
-    return result.failure and ("error" if result.failure.kind == TOOL_FAILED else "failure")
+    if result.failure is None:
+        return None
+    return "error" if result.failure.kind == TOOL_FAILED else "failure"
 
 
 def _counts(name: str, results: Sequence[Result]) -> dict[str, str]:

@@ -48,7 +48,15 @@ class Build:
         if self.simulator.name == "icarus":
             library = cocotb_tools.config.lib_entry("vpi", "icarus")
             vvp = self.tools.which("vvp") or "vvp"
-            return [vvp, "-n", "-m", library, str(self.program), *waves, "-fst" if waves else "-none"]
+            return [
+                vvp,
+                "-n",
+                "-m",
+                library,
+                str(self.program),
+                *waves,
+                "-fst" if waves else "-none",
+            ]
         # What no reset reaches starts random, as it would on a chip.
         unreset = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % (2**31 - 1) + 1}"]
         return [str(self.program), *unreset, *waves]
@@ -99,10 +107,28 @@ class Builder:
         shared += ["-DNPU_DV_WAVES"] * recipe.waves
         shared += [*map(str, self._sources(recipe)), "harness.sv"]
         if self.simulator.name == "icarus":
-            options = ["-g2012", "-s", HARNESS, "-o", _PROGRAM, "-f", "timescale.f", "-Mall=read.txt"]
+            options = [
+                "-g2012",
+                "-s",
+                HARNESS,
+                "-o",
+                _PROGRAM,
+                "-f",
+                "timescale.f",
+                "-Mall=read.txt",
+            ]
             return [["iverilog", *options, *shared]]
 
-        verilate = ["verilator", "--cc", "--exe", "--vpi", "--timing", "--assert", "-O3", "--no-MMD"]
+        verilate = [
+            "verilator",
+            "--cc",
+            "--exe",
+            "--vpi",
+            "--timing",
+            "--assert",
+            "-O3",
+            "--no-MMD",
+        ]
         verilate += ["--timescale", "1ns/1ps", "-Wno-fatal", "-Wno-lint", "-Wno-style", "--quiet"]
         verilate += ["--top-module", HARNESS, "--prefix", "Vtop", "-Mdir", ".", "-o", _PROGRAM]
         verilate += ["-CFLAGS", "-DVL_USER_STOP", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]

@@ -55,4 +55,6 @@ async def _solve_and_install(packages: Sequence[str], prefix: Path) -> None:
         gateway=rattler.Gateway(cache_dir=downloads / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(records, prefix, downloads / "packages", show_progress=sys.stderr.isatty())
+    await rattler.install(
+        records, prefix, downloads / "packages", show_progress=sys.stderr.isatty()
+    )

@@ -28,7 +28,10 @@ def embedding_environment() -> dict[str, str]:
         settings = {"PYGPI_PYTHON_BIN": str(prefix / "bin" / "python3"), "PYTHONHOME": str(prefix)}
         standard = (f"{sys.base_prefix}/lib", f"{sys.base_exec_prefix}/lib")
         search_path = [p for p in search_path if "-packages" in p or not p.startswith(standard)]
-    libraries = [str(cocotb_tools.config.libs_dir), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+    libraries = [
+        str(cocotb_tools.config.libs_dir),
+        *filter(None, [os.environ.get("LD_LIBRARY_PATH")]),
+    ]
     return settings | {
         "GPI_USERS": f"{library};{cocotb_tools.config.pygpi_entry_point()}",
         "PYTHONPATH": os.pathsep.join(search_path),

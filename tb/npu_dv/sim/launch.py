@@ -103,7 +103,9 @@ def _rtl_error(folder: Path) -> Failure | None:
                 stamp = _TIME.search(line) or _TIME.search(next(log, ""))
                 cycle = int(stamp[1] or stamp[2]) // (1000 * CLOCK_NS) if stamp else None
                 when = "" if cycle is None else f" at cycle {cycle}"
-                return Failure(RTL_ERROR, (f"the RTL reported an error{when}:", line.strip()), cycle)
+                return Failure(
+                    RTL_ERROR, (f"the RTL reported an error{when}:", line.strip()), cycle
+                )
     return None
 
 
@@ -112,11 +114,15 @@ def _unclean_end(folder: Path, status: int) -> Failure | None:
         tests = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
     except (OSError, ElementTree.ParseError):
         return _tool_failure(folder, f"ended with status {status} and left no results")
-    problems = [each for test in tests for each in test if each.tag in ("failure", "error", "skipped")]
+    problems = [
+        each for test in tests for each in test if each.tag in ("failure", "error", "skipped")
+    ]
     if any("SimFailure" in ElementTree.tostring(each, "unicode") for each in problems):
         return Failure("ended early", ("the RTL ended the simulation before the test was done",))
     if len(tests) != 1 or problems:
-        return _tool_failure(folder, f"ran {len(tests)} tests, of which {len(problems)} did not pass")
+        return _tool_failure(
+            folder, f"ran {len(tests)} tests, of which {len(problems)} did not pass"
+        )
     return _tool_failure(folder, f"ended with status {status}") if status else None
 
 

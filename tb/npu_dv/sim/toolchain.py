@@ -50,12 +50,17 @@ class Toolchain:
 
     def version(self, simulator: Simulator) -> str:
         """Raises ToolError if the simulator is missing or too old."""
-        remedy = f"install {simulator.oldest_text} or later, or unset NPU_DV_TOOLS to have it fetched"
+        remedy = (
+            f"install {simulator.oldest_text} or later, or unset NPU_DV_TOOLS to have it fetched"
+        )
         program = self.which(simulator.program)
         if program is None:
             raise ToolError(f"{simulator.program} is not on PATH; {remedy}")
         banner = subprocess.run(
-            [program, simulator.version_flag], capture_output=True, text=True, env=self.environment()
+            [program, simulator.version_flag],
+            capture_output=True,
+            text=True,
+            env=self.environment(),
         ).stdout.partition("\n")[0]
         number = re.search(r"(\d+)\.(\d+)", banner)
         if number is None:

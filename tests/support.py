@@ -1,0 +1,62 @@
+"""Running npu-dv as a user does, and planting bugs in copies of the RTL."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from npu_dv import paths, rtl
+from npu_dv.job import Job
+from npu_dv.runner import Runner, Settings
+
+ROOT = Path(__file__).resolve().parents[1]
+NPU_DV = Path(sys.executable).with_name("npu-dv")
+DIGITS = paths.EXAMPLES / "digits"
+
+
+def run(*command, cwd, **environment):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "PYTEST"))}
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=inherited | environment,
+        capture_output=True,
+        text=True,
+    )
+    done.output = done.stdout + done.stderr
+    return done
+
+
+def npu_dv(*arguments, cwd, **environment):
+    return run(NPU_DV, *arguments, cwd=cwd, **environment)
+
+
+def assert_refused(done, *phrases, status=2):
+    assert done.returncode == status, done.output
+    assert "Traceback" not in done.output
+    for phrase in phrases:
+        assert phrase in done.stderr, done.output
+
+
+def plant(folder, module, *edits):
+    """Copies one RTL file into `folder` with each (old, new) edit made, and returns the folder."""
+    (source,) = [path for path in rtl.our_files() if path.stem == module]
+    text = source.read_text()
+    for old, new in edits:
+        assert text.count(old) == 1, f"{old!r} occurs {text.count(old)} times in {module}"
+        text = text.replace(old, new)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / source.name).write_text(text)
+    return folder
+
+
+def adding(code):
+    """The edit that puts `code` at the end of a module."""
+    return "endmodule", f"{code}\nendmodule"
+
+
+def play(job, folder, **settings):
+    """The result of one job, or of the small form of a test named `block.test`."""
+    job = Job(*job.split("."), seed=1, small=True) if isinstance(job, str) else job
+    (result,) = Runner(Settings(output=folder / "sim_build", **settings)).run([job])
+    return result
