@@ -12,6 +12,13 @@ from npu_dv.runner import Runner, Settings
 ROOT = Path(__file__).resolve().parents[1]
 NPU_DV = Path(sys.executable).with_name("npu-dv")
 DIGITS = paths.EXAMPLES / "digits"
+# For npu_requant: an odd number waits to become even
+SPIN = """
+int spin = 1;
+always @(posedge clk_i) if (rst_ni && m_axis_tvalid) begin
+  while (spin != {m_axis_tdata[30:0], 1'b0}) spin = spin * 3;
+  $display(spin);
+end"""
 
 
 def run(*command, cwd, **environment):

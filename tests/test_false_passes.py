@@ -11,7 +11,7 @@ from npu_dv.runner import Result, Runner, Settings, exit_status, verdict
 from npu_dv.sim.build import Builder
 from npu_dv.sim.launch import Launch, simulate
 from npu_models import NpuConfig
-from support import adding, assert_refused, npu_dv, plant, play
+from support import SPIN, adding, assert_refused, npu_dv, plant, play
 
 SIMULATORS = ["verilator", "icarus"]
 JOB = Job("requant", "ties", 1, small=True)
@@ -114,10 +114,7 @@ def test_an_edit_in_another_block_rebuilds_nothing(tmp_path):
 
 @pytest.mark.parametrize("sim", SIMULATORS)
 def test_a_loop_without_delay(sim, tmp_path):
-    code = "int spin = 1; always @(posedge clk_i) if (rst_ni && m_axis_tvalid) while (spin != $c) spin = spin * 3;"
-    folder = plant(
-        tmp_path, "npu_requant", adding(code.replace("$c", "{s_axis_tdata[30:0], 1'b0}"))
-    )
+    folder = plant(tmp_path, "npu_requant", adding(SPIN))
     assert play(JOB, tmp_path, sim=sim, rtl=folder, timeout=5).failure.kind == "time stands still"
 
 

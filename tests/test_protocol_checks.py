@@ -61,7 +61,9 @@ def test_state_that_survives_a_reset_in_mid_packet_fails(tmp_path):
 
 
 def test_a_stream_inside_the_top_is_checked_too(tmp_path):
-    flicker = "logic odd = 0;\nalways @(posedge clk_i) odd <= !odd;\nassign term_valid = (odd || term_ready) &&"
+    flicker = """logic odd = 0;
+        always @(posedge clk_i) odd <= !odd;
+        assign term_valid = (odd || term_ready) &&"""
     folder = plant(tmp_path, "npu_convolver", ("assign term_valid =", flicker))
-    result = play("top.convolution", tmp_path, sim="icarus", rtl=folder)
+    result = play("top.bank_conflicts", tmp_path, sim="icarus", rtl=folder)
     assert result.failure.kind == "u_convolver.u_mac_array.s_axis valid dropped"

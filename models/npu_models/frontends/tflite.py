@@ -52,17 +52,18 @@ def _listed(indices: list[int]) -> str:
 
 
 def _require_int8(model: ModelFile) -> None:
-    for node in model.nodes:
-        if node.name in CONVERTERS and node.inputs and node.inputs[0] is not None:
-            activations = node.inputs[0].dtype
-            weights = node.inputs[1] if node.name in WEIGHTED and len(node.inputs) > 1 else None
-            if activations == "float32" and weights is not None and weights.dtype == "int8":
-                raise ModelError(
-                    "it has dynamic-range quantization, with int8 weights but float32 "
-                    f"activations. {HOW_TO_QUANTIZE}"
-                )
-            if activations != "int8" and node.name in WEIGHTED:
-                raise ModelError(f"its activations are {activations}. {HOW_TO_QUANTIZE}")
+    types = {
+        tuple(tensor.dtype for tensor in node.inputs[:2] if tensor)
+        for node in model.nodes
+        if node.name in WEIGHTED
+    }
+    if ("float32", "int8") in types:
+        raise ModelError(
+            "it has dynamic-range quantization, with int8 weights but float32 activations. "
+            + HOW_TO_QUANTIZE
+        )
+    if activations := sorted({pair[0] for pair in types if pair} - {"int8"}):
+        raise ModelError(f"its activations are {' and '.join(activations)}. {HOW_TO_QUANTIZE}")
     others = sorted({tensor.dtype for tensor in model.inputs + model.outputs} - {"int8"})
     if others:
         unsupported = sorted({node.name for node in model.nodes} - set(CONVERTERS))
