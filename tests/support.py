@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pywellen
+
 from npu_dv import paths, rtl
 from npu_dv.job import Job
 from npu_dv.runner import Runner, Settings
@@ -12,6 +14,7 @@ from npu_dv.runner import Runner, Settings
 ROOT = Path(__file__).resolve().parents[1]
 NPU_DV = Path(sys.executable).with_name("npu-dv")
 DIGITS = paths.EXAMPLES / "digits"
+TIES_UP = "npu_pkg", ("(mask >> 1) + 32'(x[31])", "(mask >> 1)")
 # For npu_requant: an odd number waits to become even
 SPIN = """
 int spin = 1;
@@ -67,3 +70,18 @@ def play(job, folder, **settings):
     job = Job(*job.split("."), seed=1, small=True) if isinstance(job, str) else job
     (result,) = Runner(Settings(output=folder / "sim_build", **settings)).run([job])
     return result
+
+
+def signals(fst):
+    """By name, from below the harness."""
+    variables = pywellen.Waveform(str(fst)).all_vars()
+    return {each.full_name.partition("npu_dv_harness.")[2]: each for each in variables}
+
+
+def traced_cycles(fst):
+    counts = [value for _, value in signals(fst)["u_waves.cycle"].signal]
+    return range(counts[0], counts[-1] + 1)
+
+
+def value_in_cycle(fst, name, cycle):
+    return signals(fst)[name].signal.value_at(cycle * 10_000 + 1000)

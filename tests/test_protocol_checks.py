@@ -2,6 +2,7 @@
 
 import pytest
 
+from npu_dv.job import Job
 from support import adding, plant, play
 
 BUGS = {
@@ -61,9 +62,9 @@ def test_state_that_survives_a_reset_in_mid_packet_fails(tmp_path):
 
 
 def test_a_stream_inside_the_top_is_checked_too(tmp_path):
-    flicker = """logic odd = 0;
-        always @(posedge clk_i) odd <= !odd;
-        assign term_valid = (odd || term_ready) &&"""
+    flicker = """logic refused = 0;
+        always @(posedge clk_i) refused <= term_valid && !term_ready;
+        assign term_valid = refused !== 1 &&"""
     folder = plant(tmp_path, "npu_convolver", ("assign term_valid =", flicker))
-    result = play("top.bank_conflicts", tmp_path, sim="icarus", rtl=folder)
+    result = play(Job("top", "depthwise", 1), tmp_path, sim="icarus", rtl=folder)
     assert result.failure.kind == "u_convolver.u_mac_array.s_axis valid dropped"

@@ -12,10 +12,9 @@ import pywellen
 from npu_dv.benches import BENCHES
 from npu_dv.case import PER_BEAT
 from npu_dv.job import Job
-from support import DIGITS, npu_dv, plant, play, run
+from support import DIGITS, TIES_UP, npu_dv, plant, play, run
 
 SIMULATORS = ["verilator", "icarus"]
-TIES_UP = "npu_pkg", ("(mask >> 1) + 32'(x[31])", "(mask >> 1)")
 
 
 @pytest.mark.parametrize("sim", SIMULATORS)
@@ -40,7 +39,7 @@ def test_a_failure_names_its_element_operands_seed_and_command(tmp_path):
     (failure,) = ElementTree.parse(tmp_path / "sim_build/results.xml").iter("failure")
     assert first in failure.text
 
-    again = run(*shlex.split(re.search("again, with waves: (.*)", done.stdout)[1]), cwd=tmp_path)
+    again = run(*shlex.split(re.search("again: (.*)", done.stdout)[1]), cwd=tmp_path)
     assert again.returncode == 1
     assert first in again.stdout
 

@@ -9,9 +9,10 @@ from npu_dv.axis.stream import Beats
 from npu_dv.axis.traffic import Stalls
 from npu_dv.benches import BENCHES
 from npu_dv.benches.bench import int8_results
+from npu_dv.comparison import row_places
 from npu_dv.failure import CheckError
 from npu_dv.job import MESSAGES
-from npu_dv.scoreboard import Scoreboard, row_places
+from npu_dv.scoreboard import Scoreboard
 
 STREAM = int8_results(4)
 TENSOR = np.arange(18).reshape(3, 6)

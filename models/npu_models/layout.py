@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from npu_models.errors import ParameterError
 
 WIDEST_FIELD = 63
+MOST_LANES = 4096
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,11 @@ class Lanes:
     """Fields that repeat side by side: all of lane 0, then all of lane 1, and so on."""
 
     def __init__(self, count: int, *fields: Field) -> None:
-        if count < 1 or not fields:
-            raise ParameterError("Lanes needs a positive count and at least one field")
+        if not 1 <= count <= MOST_LANES or not fields:
+            raise ParameterError(f"Lanes needs a count from 1 to {MOST_LANES}, and a field")
         self.count = count
         self.fields = fields
+        self.arguments = (count, *fields)
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,10 @@ class Layout:
     """Packs named fields into rows of little-endian bytes, and back."""
 
     def __init__(self, *parts: Field | Lanes) -> None:
-        self.parts = parts
+        self.arguments = parts
         self.slots: dict[str, Slot] = {}
         self.bits = 0
+        lane_of_bit: list[int] = []
         for part in parts:
             lanes = part if isinstance(part, Lanes) else Lanes(1, part)
             stride = sum(field.bits for field in lanes.fields)
@@ -82,7 +85,12 @@ class Layout:
                     self.slots[field.name] = Slot(field, offset, stride, lanes.count)
                 offset += field.bits
             self.bits += stride * lanes.count
+            lane_of_bit += [lane for lane in range(lanes.count) for _ in range(stride)]
         self.bytes = -(-self.bits // 8)
+        # The lowest lane with a bit in each byte, which decides that byte's tkeep
+        self.lane_of_byte = np.array(
+            [min(lane_of_bit[n : n + 8]) for n in range(0, self.bits, 8)], np.int64
+        )
 
     def pack(self, values: Mapping[str, ArrayLike], rows: int) -> NDArray[np.uint8]:
         """Each value is broadcast to [rows, copies of its field]."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from npu_dv import paths
 from npu_dv.errors import UsageError
+from npu_models.layout import Lanes, Layout
 
 LARGEST_CONTENT = 2 << 30
 UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, ValueError)
@@ -87,6 +88,8 @@ class _Writer:
             self._seen[id(value)] = {"same": number}
             members = {each.name: self.encode(getattr(value, each.name)) for each in fields(value)}
             return {"type": type(value).__name__, "id": number, "fields": members}
+        if isinstance(value, Layout | Lanes):
+            return {"type": type(value).__name__, "arguments": self.encode(value.arguments)}
         if isinstance(value, Mapping):
             return {"mapping": {key: self.encode(item) for key, item in value.items()}}
         if isinstance(value, tuple | list):
@@ -114,6 +117,8 @@ class _Reader:
                 return Path(text)
             case {"mapping": items}:
                 return {key: self.decode(item) for key, item in items.items()}
+            case {"type": name, "arguments": arguments}:
+                return self._types[name](*self.decode(arguments))
             case {"type": name, "id": number, "fields": members}:
                 self._built[number] = self._types[name](**self.decode({"mapping": members}))
                 return self._built[number]

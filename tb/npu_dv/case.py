@@ -1,9 +1,10 @@
 """A test as data: what is sent, and under which stalls and resets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
 from npu_dv.axis.traffic import Traffic
+from npu_dv.design import Design
 from npu_models import NpuConfig
 from npu_models.reference.checks import Array
 
@@ -33,7 +34,15 @@ class Case:
     phases: tuple[Phase, ...]
     config: NpuConfig = field(default_factory=NpuConfig)
     transport: str = BULK
+    design: Design | None = None  # a user's, in place of our block
 
     @property
     def name(self) -> str:
         return f"{self.block}.{self.test}"
+
+
+def with_members(operator: Any, changes: dict[str, Any]) -> Any:
+    """Sets those members that the operator, or a part of it, has."""
+    own = {each.name: getattr(operator, each.name) for each in fields(operator)}
+    parts = {name: with_members(part, changes) for name, part in own.items() if is_dataclass(part)}
+    return replace(operator, **parts, **{name: changes[name] for name in own.keys() & changes})

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from npu_dv.archive import Archive
+from npu_dv.axis.stream import Stream
 from npu_dv.axis.traffic import Stalls, Traffic
 from npu_dv.benches import BENCHES
 from npu_dv.benches.bench import Bench
 from npu_dv.benches.inference import Damage, Inference
-from npu_dv.case import Case, Operation, Phase
+from npu_dv.case import BULK, Case, Operation, Phase
+from npu_dv.design import Design
 from npu_dv.failure import Failure
 from npu_dv.model_record import ModelRecord
 from npu_models import Graph, Input, Layer, NpuConfig, Operator, Window
+from npu_models.layout import Field, Lanes, Layout
 
 JOB_FILE = Path("job.npz")
 OUTCOME_FILE = Path("outcome.npz")
@@ -27,12 +30,16 @@ class Job:
     seed: int
     config: NpuConfig = field(default_factory=NpuConfig)
     small: bool = False
+    design: Design | None = None
     given: Case | None = None
     record: bool = False  # send back a model's outputs and cycles
+    shrink: Failure | None = None  # send back a small case that fails as this did
 
     @classmethod
     def of(cls, case: Case, *, record: bool = False) -> "Job":
-        return cls(case.block, case.test, case.seed, case.config, given=case, record=record)
+        return cls(
+            case.block, case.test, case.seed, case.config, False, case.design, case, record=record
+        )
 
     @property
     def name(self) -> str:
@@ -42,8 +49,18 @@ class Job:
     def transport(self) -> str:
         return (self.given or BENCHES[self.block].tests()[self.test]).transport
 
+    @property
+    def stem(self) -> str:
+        """What its files are called."""
+        return f"{self.name}-{self.seed}"
+
+    @property
+    def build_kind(self) -> tuple[object, ...]:
+        """Equal for jobs that can share a build."""
+        return self.block, self.config, self.design and self.design.top, self.transport == BULK
+
     def bench(self) -> Bench:
-        return BENCHES[self.block](self.config)
+        return BENCHES[self.block](self.config, self.design)
 
     def case(self) -> Case:
         return self.given or self.bench().draw(self.test, self.seed, small=self.small)
@@ -55,6 +72,7 @@ class Outcome:
     cycles: int = 0
     failure: Failure | None = None
     record: ModelRecord | None = None
+    shrunk: Case | None = None
 
 
 def _descendants(kind: type[object]) -> Iterator[type]:
@@ -65,6 +83,7 @@ def _descendants(kind: type[object]) -> Iterator[type]:
 
 CASE_TYPES = (
     *(Case, Phase, Operation, Traffic, Stalls, NpuConfig),
+    *(Design, Stream, Layout, Lanes, Field),
     *(Inference, Damage, Graph, Input, Layer, Window, *_descendants(Operator)),
 )
 MESSAGES = Archive("message", 1, (*CASE_TYPES, Job, Outcome, Failure, ModelRecord))

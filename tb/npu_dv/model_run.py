@@ -9,6 +9,7 @@ import numpy as np
 from npu_dv.axis.traffic import Traffic
 from npu_dv.benches.inference import Inference, program_of
 from npu_dv.case import Case, Operation, Phase
+from npu_dv.debug.follow_up import follow_up
 from npu_dv.job import Job
 from npu_dv.runner import Result, Runner
 from npu_models import Graph, ModelError, NpuConfig, Program
@@ -73,7 +74,7 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
     for result in runner.run(jobs):
         advance(len(_operation(result.job).inputs[0]))
         results.append(result)
-    results.sort(key=lambda result: result.job.seed)
+    results = follow_up(sorted(results, key=lambda result: result.job.seed), runner)
     config = jobs[0].config
     program = program_of(_operation(jobs[0]).operator, config)
     records = [result.outcome.record for result in results if result.outcome.record]

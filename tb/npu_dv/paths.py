@@ -17,6 +17,7 @@ _ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.paren
 RTL = _ROOT / "rtl"
 EXAMPLES = _ROOT / "examples"
 DEFAULT_OUTPUT = Path("sim_build")
+DEFAULT_CASES = Path("cases")
 
 
 def cache_folder() -> Path:

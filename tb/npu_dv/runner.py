@@ -7,13 +7,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from npu_dv import paths, rtl
 from npu_dv.case import BULK
+from npu_dv.debug.recorders import TRANSACTIONS_FILE
+from npu_dv.debug.view import write_view
 from npu_dv.errors import UsageError
-from npu_dv.failure import Failure
+from npu_dv.failure import Failure, earlier
 from npu_dv.job import JOB_FILE, MESSAGES, OUTCOME_FILE, Job, Outcome
 from npu_dv.scoreboard import NOTHING_COMPARED
 from npu_dv.sim.build import Build, Builder, Recipe
@@ -43,6 +46,8 @@ class Result:
     seconds: float
     log: Path | None = None
     waves: Path | None = None
+    transactions: Path | None = None
+    case: Path | None = None
 
     @property
     def failure(self) -> Failure | None:
@@ -74,37 +79,58 @@ class Runner:
 
     def run(self, jobs: Sequence[Job]) -> Iterator[Result]:
         """Yields one result for each job, as they finish."""
-        kinds = {(job.block, job.config, job.transport == BULK): job for job in jobs}
-        recipes = {kind: self.recipe(job, self.settings.waves) for kind, job in kinds.items()}
+        waves = self.settings.waves and not any(job.shrink for job in jobs)
+        kinds = {job.build_kind: job for job in jobs}
+        recipes = {kind: self.recipe(job, waves) for kind, job in kinds.items()}
         self._require_replacements_used(list(recipes.values()))
         builds = {kind: self.build(recipe) for kind, recipe in recipes.items()}
-
-        pool = ThreadPoolExecutor(self.settings.jobs)
-        self._stop.clear()
-        try:
-            futures = [
-                pool.submit(self._run, job, builds[job.block, job.config, job.transport == BULK])
-                for job in jobs
-            ]
+        with self.stopping_on_error(ThreadPoolExecutor(self.settings.jobs)) as pool:
+            futures = [pool.submit(self._run, job, builds[job.build_kind], waves) for job in jobs]
             for future in as_completed(futures):
                 yield future.result()
+
+    @contextmanager
+    def stopping_on_error(self, pool: ThreadPoolExecutor) -> Iterator[ThreadPoolExecutor]:
+        """However the block ends, Ctrl-C included, no simulator is left running."""
+        self._stop.clear()
+        try:
+            yield pool
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
+            self._stop.clear()
+
+    def trace(self, job: Job, first: int, last: int) -> Path | None:
+        """Runs a job again, as far as cycle `last`, for its waveform alone."""
+        with self._folder_for(job) as folder:
+            self._rerun(job, folder, f"+waves_from={first}", f"+waves_until={last}")
+            return self._keep(folder / WAVES_FILE, "waves", f"{job.stem}.fst")
+
+    def last_cycle(self, job: Job) -> int:
+        """Runs a job again to see how far it gets."""
+        with self._folder_for(job) as folder:
+            self._rerun(job, folder, "+count_cycles")
+            return (folder / "cycles").stat().st_size if (folder / "cycles").exists() else 0
+
+    def _rerun(self, job: Job, folder: Path, *plusargs: str) -> None:
+        build = self.build(self.recipe(job, waves=True))
+        simulate(
+            Launch(build, folder, job.seed, self.settings.timeout, plusargs=plusargs), self._stop
+        )
 
     def build(self, recipe: Recipe) -> Build:
         return self._builder.build(recipe, self._on_build)
 
     def recipe(self, job: Job, waves: bool) -> Recipe:
-        design = job.bench().design
-        folders = tuple(sorted({path.parent for path in self._replacements.values()}))
-        design = replace(
-            design, sources=rtl.sources_of(design.top, self._replacements), include_folders=folders
-        )
+        design, bulk = job.bench().design, job.transport == BULK
+        if job.design is None:
+            folders = tuple(sorted({path.parent for path in self._replacements.values()}))
+            sources = rtl.sources_of(design.top, self._replacements)
+            design = replace(design, sources=sources, include_folders=folders)
         if rtl.renames_instances(self._replacements):
             design = replace(design, inner_streams=())
-        bulk = job.transport == BULK
-        return Recipe(design, bulk, waves, optimize=bulk)
+        foreign = job.design is not None or design.top in self._replacements
+        return Recipe(design, bulk, waves, check_ports=foreign, optimize=bulk)
 
     def _require_replacements_used(self, recipes: list[Recipe]) -> None:
         used = {source for recipe in recipes for source in recipe.design.sources}
@@ -115,27 +141,38 @@ class Runner:
                 "be tested; choose the BLOCK that uses them"
             )
 
-    def _run(self, job: Job, build: Build) -> Result:
-        started, stem = time.monotonic(), f"{job.name}-{job.seed}"
-        with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
-            folder = Path(name)
-            MESSAGES.save(folder / JOB_FILE, job)
-            waves_from = 0 if self.settings.waves else None
-            launch = Launch(build, folder, job.seed, self.settings.timeout, waves_from=waves_from)
+    def _run(self, job: Job, build: Build, traced: bool) -> Result:
+        started, stem = time.monotonic(), job.stem
+        with self._folder_for(job) as folder:
+            plusargs = ("+waves_from=0",) if traced else ()
+            launch = Launch(build, folder, job.seed, self.settings.timeout, plusargs=plusargs)
             try:
                 outcome = verdict(simulate(launch, self._stop), folder)
-            finally:
-                waves = self._keep(folder / WAVES_FILE, Path("waves", f"{stem}.fst"))
-            kept = Path("failures", f"{stem}.log")
-            log = self._keep(folder / LOG_FILE, kept) if outcome.failure else None
-        return Result(job, outcome, time.monotonic() - started, log, waves)
+            except InterruptedError:
+                if waves := self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst"):
+                    write_view(waves, self.recipe(job, traced).design, None)
+                raise
+            waves = self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst")
+            packets = self._keep(folder / TRANSACTIONS_FILE, "waves", f"{stem}.packets.txt")
+            log = (
+                self._keep(folder / LOG_FILE, "failures", f"{stem}.log")
+                if outcome.failure
+                else None
+            )
+        return Result(job, outcome, time.monotonic() - started, log, waves, packets)
 
-    def _keep(self, file: Path, name: Path) -> Path | None:
+    @contextmanager
+    def _folder_for(self, job: Job) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
+            MESSAGES.save(Path(name) / JOB_FILE, job)
+            yield Path(name)
+
+    def _keep(self, file: Path, folder: str, name: str) -> Path | None:
         if not file.exists():
             return None
-        with paths.written_whole(self.settings.output / name) as scratch:
+        with paths.written_whole(self.settings.output / folder / name) as scratch:
             shutil.copyfile(file, scratch)
-        return self.settings.output / name
+        return self.settings.output / folder / name
 
 
 def verdict(ending: Failure | None, folder: Path) -> Outcome:
@@ -143,12 +180,7 @@ def verdict(ending: Failure | None, folder: Path) -> Outcome:
     if not (folder / OUTCOME_FILE).exists():
         return Outcome(failure=ending or Failure(TOOL_FAILED, ("the test left no outcome",)))
     outcome: Outcome = MESSAGES.load(folder / OUTCOME_FILE)
-    failure = outcome.failure or ending or (None if outcome.compared else NOTHING_COMPARED)
-    if (
-        ending
-        and ending.kind == RTL_ERROR
-        and failure
-        and (ending.cycle or 0) <= (failure.cycle or 0)
-    ):
-        failure = ending
-    return replace(outcome, failure=failure)
+    if ending and ending.kind == RTL_ERROR:
+        return replace(outcome, failure=earlier(ending, outcome.failure))
+    nothing = None if outcome.compared or outcome.shrunk else NOTHING_COMPARED
+    return replace(outcome, failure=outcome.failure or ending or nothing)

@@ -8,6 +8,7 @@ import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ from npu_models import (
     Window,
     quantize_multiplier,
 )
+from npu_models.layout import Field
 from npu_models.reference.checks import INT8, INT32, Array, Shape
 from npu_models.reference.convolution import WeightedSum
 from npu_models.reference.elementwise import ADD_HEADROOM
@@ -152,3 +154,13 @@ class Draw:
         return (
             np.where(contenders, near, np.minimum(logits, top - 8) - 30).clip(*INT8).astype(np.int8)
         )
+
+
+@cache
+def _noise() -> Array:
+    return np.random.default_rng(0).integers(0, 2**63, 4093)
+
+
+def poison(field: Field, shape: Shape) -> Array:
+    """Arbitrary values of a field, for lanes that the design must ignore."""
+    return (np.resize(_noise(), shape) & (1 << field.bits) - 1) + field.lowest

@@ -26,6 +26,7 @@ from npu_models.reference import (
 )
 from npu_models.reference.checks import Array, Shape
 from npu_models.reference.convolution import WeightedSum
+from npu_models.reference.fixed_point import DOUBLE
 from npu_models.reference.pooling import Pool
 
 LARGEST_PAD = 2**16 - 1
@@ -130,6 +131,8 @@ def _bounds(activation: tuple[int, int]) -> dict[str, int]:
 
 
 def _output_fields(requant: Requant) -> dict[str, int]:
+    if requant.rounding != DOUBLE:
+        raise ParameterError(f"the NPU's rounding is {DOUBLE}, not {requant.rounding}")
     return {"target_zero_point": requant.zero_point} | _bounds(requant.activation)
 
 

@@ -44,8 +44,9 @@ class Add(Operator):
         return a
 
     def trace(self, *inputs: Array) -> Trace:
+        rounding = self.requant.rounding
         (_, a, a_fault), (_, b, b_fault) = (
-            scale_steps((wide(x) - zero_point) << ADD_HEADROOM, multiplier, shift)
+            scale_steps((wide(x) - zero_point) << ADD_HEADROOM, multiplier, shift, rounding)
             for x, zero_point, multiplier, shift in zip(
                 inputs, self.zero_points, self.multipliers, self.shifts, strict=True
             )

@@ -1,6 +1,7 @@
 """The fixed-point steps. Arguments are int32 values; results are int64 arrays."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,20 @@ from npu_models.errors import ArithmeticFault, ParameterError
 from npu_models.reference.checks import INT32, MULTIPLIERS, SHIFTS, Array, integers
 
 INT32_MIN, INT32_MAX = INT32
+
+# Whether to add 1 to the floor, given the floor and whether the rest is inexact, above half or half
+DIVISION_RULES: dict[str, Callable[[Array, Array, Array, Array], Array]] = {
+    "ties_away": lambda floor, inexact, above, tie: above | tie & (floor >= 0),
+    "ties_up": lambda floor, inexact, above, tie: above | tie,
+    "ties_down": lambda floor, inexact, above, tie: above,
+    "ties_even": lambda floor, inexact, above, tie: above | tie & (floor % 2 == 1),
+    "ties_to_zero": lambda floor, inexact, above, tie: above | tie & (floor < 0),
+    "floor": lambda floor, inexact, above, tie: np.zeros_like(tie),
+    "to_zero": lambda floor, inexact, above, tie: inexact & (floor < 0),
+}
+DOUBLE = "ties_away"
+# Our NPU's is the first. A division rule keeps the high product and changes the shift after it.
+ROUNDINGS = (*DIVISION_RULES, "single", "truncate")
 
 
 def wide(x: ArrayLike) -> Array:
@@ -36,15 +51,28 @@ def lshift(x: ArrayLike, amount: int) -> Array:
     return wide(np.clip(wide(x) << amount, INT32_MIN, INT32_MAX))
 
 
+def divide(x: ArrayLike, divisor: ArrayLike, rule: str) -> Array:
+    """x / divisor, for a positive divisor, rounded by one of DIVISION_RULES."""
+    floor, remainder = np.divmod(wide(x), wide(divisor))
+    above, tie = 2 * remainder > divisor, 2 * remainder == divisor
+    return floor + DIVISION_RULES[rule](floor, remainder > 0, above, tie)
+
+
 def scale_steps(
-    x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike
+    x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike, rounding: str = DOUBLE
 ) -> tuple[Array, Array, Array]:
     """The high product, the scaled value, and where the left shift is a fault."""
     shift = wide(shift)
-    shifted = wide(x) << np.maximum(shift, 0)
+    shifted, right = wide(x) << np.maximum(shift, 0), np.maximum(-shift, 0)
     fault = leaves_int32(shifted)
-    product = high(np.where(fault, 0, shifted) if fault.any() else shifted, multiplier)
-    return product, rshift(product, np.maximum(-shift, 0)), fault
+    shifted = np.where(fault, 0, shifted) if fault.any() else shifted
+    product = high(shifted, multiplier)
+    if rounding == DOUBLE:
+        return product, rshift(product, right), fault
+    if rounding in ("single", "truncate"):
+        rule = "ties_up" if rounding == "single" else "floor"
+        return product, divide(shifted * wide(multiplier), 1 << 31 + right, rule), fault
+    return product, divide(product, 1 << right, rounding), fault
 
 
 def scale(x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from npu_models.errors import ParameterError
 from npu_models.reference import checks
 from npu_models.reference.checks import INT8, INT32, MULTIPLIERS, SHIFTS, Array, Shape
-from npu_models.reference.fixed_point import scale_steps, wide
+from npu_models.reference.fixed_point import DOUBLE, ROUNDINGS, scale_steps, wide
 from npu_models.reference.operator import Operator, Trace
 
 
@@ -19,16 +19,21 @@ class Requant(Operator):
     name: ClassVar[str] = "REQUANT"
     input_limits: ClassVar[tuple[int, int]] = INT32
 
-    multiplier: Array
+    multiplier: Array  # a number or a list is taken too
     shift: Array
     zero_point: int = 0
     activation: tuple[int, int] = INT8
+    rounding: str = DOUBLE
 
     def __post_init__(self) -> None:
         multiplier = checks.integers("multiplier", np.atleast_1d(self.multiplier), MULTIPLIERS, 1)
         shift = checks.integers("shift", np.atleast_1d(self.shift), SHIFTS, 1)
         if multiplier.shape != shift.shape:
             raise ParameterError(f"there are {multiplier.size} multipliers but {shift.size} shifts")
+        if self.rounding not in ROUNDINGS:
+            raise ParameterError(
+                f"rounding is one of {', '.join(ROUNDINGS)}, not {self.rounding!r}"
+            )
         checks.normalize(
             self,
             multiplier=wide(multiplier),
@@ -48,7 +53,7 @@ class Requant(Operator):
 
     def trace(self, *inputs: Array) -> Trace:
         (acc,) = inputs
-        product, scaled, fault = scale_steps(acc, self.multiplier, self.shift)
+        product, scaled, fault = scale_steps(acc, self.multiplier, self.shift, self.rounding)
         return {
             "acc": acc,
             "multiplier": self.multiplier,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from npu_dv.axis.stream import Stream
 from npu_dv.design import Design
+from npu_models.layout import Slot
 
 HARNESS = "npu_dv_harness"
 _HDL = Path(__file__).resolve().parent / "hdl"
@@ -29,18 +30,51 @@ def harness_source(design: Design, *, bulk: bool) -> str:
             width = f"[{bits - 1}:0] " if bits > 1 else ""
             lines.append(f"logic {width}{prefix}_{signal}{visible};")
             connections.append(f".{stream.port(signal)}({prefix}_{signal})")
-    parameters = ", ".join(f".{name}({value})" for name, value in design.parameters.items())
+    connections += [f".{port}({value:d})" for port, value in design.tied.items()]
+    parameters = ", ".join(f".{name}({value:d})" for name, value in design.parameters.items())
     lines.append(f"{design.top} {f'#({parameters}) ' if parameters else ''}dut (")
     lines += [
         *(f"  {connection}," for connection in connections[:-1]),
         f"  {connections[-1]}",
         ");",
     ]
-    lines.append("npu_dv_waves u_waves (.clk);")
+    lines += _for_waves(design)
     if bulk:
         lines += _transactors(design)
     body = "".join(f"  {line}\n" for line in lines)
     return f"`timescale 1ns / 1ps\nmodule {HARNESS};\n{body}endmodule\n"
+
+
+def field_signals(design: Design) -> dict[str, tuple[str, Slot, int]]:
+    """A signal for each lane of each field, for waves: its name, and (bus, slot, lane)."""
+    buses = (
+        ("in", "s_axis_tdata", design.input.data),
+        ("in", "s_axis_tuser", design.input.user),
+        ("out", "m_axis_tdata", design.output.data),
+        ("out", "m_axis_tuser", design.output.user),
+        ("expected", "expected_tdata", design.output.data),
+    )
+    return {
+        f"{side}_{name}" + f"_{lane}" * (slot.count > 1): (bus, slot, lane)
+        for side, bus, layout in buses
+        for name, slot in layout.slots.items()
+        for lane in range(slot.count)
+    }
+
+
+def _for_waves(design: Design) -> list[str]:
+    bits = design.output.data.bits
+    lines = [
+        "`ifdef NPU_DV_WAVES",
+        f"logic [{bits - 1}:0] expected_tdata;",
+        "logic mismatch;",
+        f"npu_dv_waves #({bits}) u_waves (.clk, .tvalid(m_axis_tvalid), .tready(m_axis_tready),",
+        "  .tdata(m_axis_tdata), .expected_tdata, .mismatch);",
+    ]
+    for name, (bus, slot, lane) in field_signals(design).items():
+        width = f"[{slot.field.bits - 1}:0] " if slot.field.bits > 1 else ""
+        lines.append(f"wire {width}{name} = {slot.field.bits}'({bus} >> {slot.offsets[lane]});")
+    return [*lines, "`endif"]
 
 
 def _transactors(design: Design) -> list[str]:

@@ -30,7 +30,8 @@ def broken(rule: Rule, stream: str, cycle: int) -> Failure:
 
 
 def stuck(stream: str, signal: str, moved: str, idle: int, cycle: int) -> Failure:
+    since = max(0, cycle - idle)
     line = (
-        f"hang: {stream} is stuck after {moved}; no {signal} for {idle} cycles, until cycle {cycle}"
+        f"hang: {stream} is stuck after {moved}; no {signal} for {idle} cycles from cycle {since}"
     )
-    return Failure(f"{stream} hang", (line,), max(0, cycle - idle))
+    return Failure(f"{stream} hang", (line,), since)

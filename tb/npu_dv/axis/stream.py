@@ -83,6 +83,11 @@ class Stream:
             return self.data.unpack(beats.data, name)
         return self.user.unpack(beats.user, name)
 
+    def describe(self, packet: Beats) -> str:
+        """The fields of a packet's first beat."""
+        values = {name: self.unpack(packet[:1], name)[0].tolist() for name in self.slots}
+        return " ".join(f"{name}={','.join(map(str, lanes))}" for name, lanes in values.items())
+
     def no_beats(self) -> Beats:
         data, user = (np.zeros((0, layout.bytes), np.uint8) for layout in (self.data, self.user))
         return Beats.to_send(data, np.zeros(0, bool), user)

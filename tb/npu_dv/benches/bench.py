@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -11,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from npu_dv.axis.stream import Beats, Stream
 from npu_dv.axis.traffic import Stalls, Traffic
+from npu_dv.benches.adapter import Adapter, Fields
 from npu_dv.case import BULK, COCOTBEXT, PER_BEAT, Case, Operation, Phase
+from npu_dv.comparison import Expected, one_packet, row_places
 from npu_dv.design import Design
-from npu_dv.scoreboard import Expected, one_packet, row_places
-from npu_dv.stimulus import Draw
+from npu_dv.stimulus import Draw, poison
 from npu_models import NpuConfig
 from npu_models.compiler.packets import int8
 from npu_models.layout import Field, Lanes, Layout
@@ -42,26 +42,20 @@ def int8_results(lanes: int) -> Stream:
     return Stream("m_axis", data, user, keep=True)
 
 
-@cache
-def _noise() -> Array:
-    return np.random.default_rng(0).integers(0, 2**63, 4093)
-
-
-def poison(field: Field, shape: tuple[int, ...]) -> Array:
-    """Arbitrary values of a field, for lanes that the design must ignore."""
-    return np.asarray(np.resize(_noise(), shape) % (1 << field.bits) + field.lowest)
-
-
 class Bench(ABC):
     """A subclass is one block's bench. Clocks, resets, stalls and draining are not its concern."""
 
     name: ClassVar[str]
+    packets_matter: ClassVar[bool] = True  # else each beat stands alone, and tlast is optional
     # Beside the methods marked with @test; `random` is one that every bench has.
     other_tests: ClassVar[Mapping[str, Test]] = {"per_beat": Test("random", PER_BEAT)}
 
-    def __init__(self, config: NpuConfig | None = None) -> None:
+    def __init__(self, config: NpuConfig | None = None, design: Design | None = None) -> None:
+        """`design` is a user's, which takes the place of our block."""
         self.config = config or NpuConfig()
-        self.design = self.our_design(self.config)
+        self._ours = self.our_design(self.config)
+        self.adapter = design and Adapter(design, self._ours, self.packets_matter)
+        self.design = design or self._ours
         self.lanes = self.design.output.slots["result"].count
 
     @classmethod
@@ -69,16 +63,35 @@ class Bench(ABC):
     def our_design(cls, config: NpuConfig) -> Design:
         """The block's module, parameters and streams."""
 
-    @abstractmethod
+    def fields(self, operation: Operation) -> Fields:
+        """The fields of the beats that make the block do this, and each beat's tlast as `last`.
+
+        Without `last` the beats make one packet.
+        """
+        raise NotImplementedError
+
     def encode(self, operation: Operation) -> Beats:
-        """The beats that make the block do this."""
+        fields = self.fields(operation)
+        if self.adapter:
+            return self.adapter.pack(fields)
+        return self.design.input.pack(fields, fields.get("last"))
+
+    def supports(self, operation: Operation) -> bool:
+        return not self.adapter or self.adapter.supports(operation, self.fields(operation))
+
+    def describe_input(self, packet: Beats) -> str:
+        """A packet, for the transaction log."""
+        return self.design.input.describe(packet)
+
+    def describe_output(self, packet: Beats) -> str:
+        return self.design.output.describe(packet)
 
     def expect(self, operation: Operation) -> list[Expected]:
         """What must come back. By default one packet, each row of the result starting a beat."""
         trace = operation.operator.trace(*operation.inputs)
         places = row_places(trace["result"].shape, self.lanes)
         name, last = operation.operator.name, self.packet_ends(trace["result"], len(places))
-        return [Expected(name, trace["result"], places, last, trace["fault"], lambda: trace)]
+        return [Expected(name, trace["result"], places, last, trace["fault"], operation)]
 
     def packet_ends(self, result: Array, beats: int) -> Array:
         """The tlast of each output beat."""
@@ -88,11 +101,11 @@ class Bench(ABC):
         """The most cycles for which the block may move no beat."""
         return 200
 
-    def in_lanes(self, shape: tuple[int, ...], **tensors: ArrayLike) -> dict[str, Array]:
+    def in_lanes(self, shape: tuple[int, ...], **tensors: ArrayLike) -> Fields:
         """Fields for tensors sent row by row, with poison in the lanes past each row's end."""
-        places, slots = row_places(shape, self.lanes), self.design.input.slots
+        places, slots = row_places(shape, self.lanes), self._ours.input.slots
         live = places >= 0
-        fields = {"lanes": live.sum(axis=1, keepdims=True)}
+        fields: Fields = {"lanes": live.sum(axis=1, keepdims=True)}
         for name, tensor in tensors.items():
             values = np.broadcast_to(tensor, shape).ravel()[places]
             fields[name] = np.where(live, values, poison(slots[name].field, places.shape))
@@ -120,17 +133,25 @@ class Bench(ABC):
         """
         chosen = self.tests()[name]
         draw = Draw(seed, f"{self.name}.{name}", small=small or chosen.transport != BULK)
-        generator: Callable[[Draw], Iterable[Operation]] = getattr(self, chosen.generator)
         patterns = _traffic_patterns(draw)
-        dealt = tuple(generator(draw))
+        dealt = self._operations(chosen, draw)
+        if not dealt:  # nothing in this test is within a user's design's limits
+            return Case(self.name, name, seed, (), self.config, chosen.transport, self.design)
         if draw.small:
             hands = [dealt[n % len(dealt) :: len(patterns)] for n in range(len(patterns))]
         else:
-            hands = [dealt, *(tuple(generator(draw)) for _ in patterns[1:])]
+            hands = [dealt, *(self._operations(chosen, draw) or dealt for _ in patterns[1:])]
         phases = [Phase(hand, traffic) for hand, traffic in zip(hands, patterns, strict=True)]
         if chosen.transport != COCOTBEXT:  # whose source sends only whole packets
             phases.insert(3, self._interrupted(draw, draw.choice(dealt)))
-        return Case(self.name, name, seed, tuple(phases), self.config, chosen.transport)
+        theirs = self.design if self.adapter else None
+        return Case(self.name, name, seed, tuple(phases), self.config, chosen.transport, theirs)
+
+    def _operations(self, chosen: Test, draw: Draw) -> tuple[Operation, ...]:
+        drawn: Iterable[Operation] = getattr(self, chosen.generator)(draw)
+        if self.adapter:
+            drawn = [fitted for each in drawn for fitted in self.adapter.fit(each)]
+        return tuple(filter(self.supports, drawn))
 
     def _interrupted(self, draw: Draw, operation: Operation) -> Phase:
         """Stops in mid-packet behind a slow sink, so that the reset finds the design full."""

@@ -5,7 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from npu_dv.axis.stream import Beats, Stream
+from npu_dv.axis.stream import Stream
+from npu_dv.benches.adapter import Fields
 from npu_dv.benches.bench import Bench, Operations, int8_results, test
 from npu_dv.case import Operation
 from npu_dv.design import Design
@@ -46,6 +47,7 @@ def _requant(multiplier: int, shift: int, zero_point: int = 0) -> Requant:
 
 class EltwiseBench(Bench):
     name = "eltwise"
+    packets_matter = False
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -57,7 +59,7 @@ class EltwiseBench(Bench):
             output=int8_results(config.lanes),
         )
 
-    def encode(self, operation: Operation) -> Beats:
+    def fields(self, operation: Operation) -> Fields:
         operator, a = operation.operator, operation.inputs[0]
         is_add = isinstance(operator, Add)
         add, b = (operator, operation.inputs[1]) if is_add else (DECOY, ~a)
@@ -74,7 +76,7 @@ class EltwiseBench(Bench):
             settings[f"{name}_zero_point"] = add.zero_points[position]
             settings[f"{name}_multiplier"] = add.multipliers[position]
             settings[f"{name}_shift"] = add.shifts[position]
-        return self.design.input.pack(self.in_lanes(a.shape, a=a, b=b) | settings)
+        return self.in_lanes(a.shape, a=a, b=b) | settings
 
     def _operands(self, draw: Draw, rows: int = 40) -> tuple[Array, Array]:
         shape = (draw.integer(1, draw.size(rows, 4)), draw.integer(1, 3 * self.lanes))

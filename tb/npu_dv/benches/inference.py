@@ -7,11 +7,20 @@ from functools import lru_cache, partial
 import numpy as np
 
 from npu_dv.axis.stream import Beats
-from npu_dv.scoreboard import Expected, one_packet
+from npu_dv.case import Operation
+from npu_dv.comparison import Expected, one_packet
 from npu_models import Graph, NpuConfig, Program, compile_graph
-from npu_models.compiler.packets import REPLY, Cause, Opcode, Reply
+from npu_models.compiler.packets import (
+    COMMAND,
+    HEADER_WORDS,
+    NEUTRAL_FIELDS,
+    REPLY,
+    Cause,
+    Opcode,
+    Reply,
+)
 from npu_models.reference.checks import Array
-from npu_models.reference.operator import NO_FAULT, Trace
+from npu_models.reference.operator import NO_FAULT
 
 
 @dataclass(frozen=True)
@@ -78,9 +87,9 @@ def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) 
             by_run = np.broadcast_to(trace["fault"], trace["result"].shape)
             faults |= {(index, run) for run, fault in enumerate(by_run) if fault.any()}
 
-    def steps(index: int, run: int) -> Trace:
+    def origin(index: int, run: int) -> Operation:
         layer = graph.layers[index]
-        return layer.operator.trace(*(values[tensor][run] for tensor in layer.inputs))
+        return Operation(layer.operator, tuple(values[tensor][run] for tensor in layer.inputs))
 
     expected = []
     for run in range(len(inputs[0])):
@@ -96,10 +105,12 @@ def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) 
                 assert packet.tensor is not None and packet.image is not None
                 name = "an input" if packet.layer is None else graph.label(packet.layer)
                 places = _in_stream(packet.image.places(), config)
-                working = None if packet.layer is None else partial(steps, packet.layer, run)
+                source = None if packet.layer is None else origin(packet.layer, run)
                 tensor, last = values[packet.tensor][run], one_packet(len(places))
                 expected.append(reply(packet.opcode, Reply.TENSOR))
-                expected.append(Expected(name, tensor, places, last, NO_FAULT, working))
+                expected.append(
+                    Expected(name, tensor, places, last, NO_FAULT, source, packet.layer)
+                )
             elif packet.opcode is not Opcode.RESHAPE and (packet.layer, run) in faults:
                 expected.append(reply(packet.opcode, Reply.STATUS, Cause.ARITHMETIC_FAULT))
                 break
@@ -148,3 +159,14 @@ def render_reply(word: Array) -> str:
         f"{name_in(Reply, fields['kind'])} for packet {fields['command']} "
         f"({name_in(Opcode, fields['opcode'])}){cause}"
     )
+
+
+def render_command(beats: Array) -> str:
+    """The opcode, and the header's fields that are in use."""
+    opcode = name_in(Opcode, int(beats[0, 0]))
+    if len(beats) < HEADER_WORDS:
+        return opcode
+    header = beats[:HEADER_WORDS, :8].reshape(1, -1)
+    fields = {name: int(COMMAND.unpack(header, name)[0, 0]) for name in list(COMMAND.slots)[1:]}
+    used = (f"{name}={value}" for name, value in fields.items() if value != NEUTRAL_FIELDS[name])
+    return " ".join([opcode, *used])

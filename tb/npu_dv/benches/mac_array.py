@@ -1,21 +1,20 @@
 """The MAC array's bench."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import replace
 
 import numpy as np
 
-from npu_dv.axis.stream import Beats, Stream
-from npu_dv.benches.bench import Bench, Operations, poison, test
+from npu_dv.axis.stream import Stream
+from npu_dv.benches.adapter import Fields
+from npu_dv.benches.bench import Bench, Operations, test
+from npu_dv.benches.block_operators import TileSums
 from npu_dv.case import Operation
 from npu_dv.design import Design
-from npu_dv.stimulus import Draw
-from npu_models import NpuConfig, Operator, ParameterError
+from npu_dv.stimulus import Draw, poison
+from npu_models import NpuConfig
 from npu_models.compiler.packets import int8, reserved
 from npu_models.layout import Field, Lanes, Layout
-from npu_models.reference.checks import INT8, INT32, Array, Shape
-from npu_models.reference.convolution import accumulate
-from npu_models.reference.operator import Trace
+from npu_models.reference.checks import INT8, INT32, Array
 
 LANE = (Field("bias", 32, signed=True), int8("weight"), Field("source_lane", 8))
 USER = Layout(
@@ -25,41 +24,6 @@ USER = Layout(
     int8("weight_zero_point"),
     reserved(16),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class TileSums(Operator):
-    """One group of channels over x[pixel, term, byte]; `source_lanes` picks each term's byte."""
-
-    name: ClassVar[str] = "SUMS"
-
-    weights: Array  # [term, channel]
-    source_lanes: Array  # [term, channel]
-    bias: Array
-    input_zero_point: int = 0
-    weight_zero_point: int = 0
-
-    def output_shape(self, *shapes: Shape) -> Shape:
-        pixels, terms, _ = shapes[0]
-        if not self.weights.shape == self.source_lanes.shape == (terms, self.bias.size):
-            raise ParameterError("the weights must be [term, channel]")
-        return pixels, self.bias.size
-
-    def trace(self, *inputs: Array) -> Trace:
-        chosen = np.take_along_axis(inputs[0], self.source_lanes[None], axis=2)
-        acc, fault = accumulate(
-            chosen, self.weights, self.bias, self.input_zero_point, self.weight_zero_point
-        )
-        return {
-            "bias": self.bias,
-            "terms": np.array(len(self.weights)),
-            "first_input": chosen[:, 0],
-            "first_weight": self.weights[0],
-            "input_zero_point": np.array(self.input_zero_point),
-            "weight_zero_point": np.array(self.weight_zero_point),
-            "result": acc,
-            "fault": fault,
-        }
 
 
 class MacArrayBench(Bench):
@@ -78,9 +42,13 @@ class MacArrayBench(Bench):
             ),
         )
 
-    def encode(self, operation: Operation) -> Beats:
+    @property
+    def rows(self) -> int:
+        return self.design.input.slots["x"].count // self.lanes
+
+    def fields(self, operation: Operation) -> Fields:
         sums, (x,) = operation.operator, operation.inputs
-        (pixels, terms, _), rows, slots = x.shape, self.config.rows, self.design.input.slots
+        (pixels, terms, _), rows, slots = x.shape, self.rows, self.design.input.slots
         tiles = -(-pixels // rows)
         words = poison(slots["x"].field, (tiles * rows, terms, self.lanes))
         words[:pixels] = x
@@ -97,11 +65,11 @@ class MacArrayBench(Bench):
         fields["rows"] = np.minimum(rows, pixels - rows * np.arange(tiles)).repeat(terms)[:, None]
         fields["input_zero_point"] = sums.input_zero_point
         fields["weight_zero_point"] = sums.weight_zero_point
-        return self.design.input.pack(fields, term == terms - 1)
+        return fields | {"last": term == terms - 1}
 
     def packet_ends(self, result: Array, beats: int) -> Array:
         rows = np.arange(1, beats + 1)
-        return np.asarray((rows % self.config.rows == 0) | (rows == beats))
+        return np.asarray((rows % self.rows == 0) | (rows == beats))
 
     def _sums(self, draw: Draw, pixels: int, terms: int, channels: int) -> Operation:
         convolution = np.arange(terms)[:, None] % self.lanes
@@ -120,21 +88,21 @@ class MacArrayBench(Bench):
     def random(self, draw: Draw) -> Operations:
         """Convolution, depthwise and arbitrary choices of input byte, over several tiles."""
         for _ in range(draw.size(40, 10)):
-            pixels = draw.integer(1, draw.size(5, 2) * self.config.rows)
+            pixels = draw.integer(1, draw.size(5, 2) * self.rows)
             channels = draw.choice((self.lanes, draw.integer(1, self.lanes)))
             yield self._sums(draw, pixels, draw.integer(1, draw.size(100, 10)), channels)
 
     @test
     def ragged_tiles(self, draw: Draw) -> Operations:
         """Every count of live rows against every count of live lanes."""
-        for rows in range(1, self.config.rows + 1):
+        for rows in range(1, self.rows + 1):
             for channels in draw.size(range(1, self.lanes + 1), [draw.integer(1, self.lanes)]):
                 yield self._sums(draw, rows, draw.integer(1, 4), channels)
 
     @test
     def short_sums(self, draw: Draw) -> Operations:
         """Sums that end before, just as and just after the last tile has drained."""
-        rows = self.config.rows
+        rows = self.rows
         for terms in (1, 2, rows - 1, rows, rows + 1):
             yield self._sums(draw, draw.size(12, 3) * rows, terms, self.lanes)
 
@@ -144,7 +112,7 @@ class MacArrayBench(Bench):
         for input_zero_point in INT8:
             for weight_zero_point in INT8:
                 terms = draw.size(600, 12)
-                base = self._sums(draw, self.config.rows, terms, self.lanes)
+                base = self._sums(draw, self.rows, terms, self.lanes)
                 rails = np.array(INT8, np.int8)
                 x = np.full(base.inputs[0].shape, ~input_zero_point, np.int8)
                 x[draw.integers(0, 9, x.shape) == 0] = input_zero_point
@@ -160,9 +128,7 @@ class MacArrayBench(Bench):
     def faults(self, draw: Draw) -> Operations:
         """Partial sums that reach the end of int32, pass it by one, or pass it and return."""
         for _ in range(draw.size(40, 6)):
-            base = self._sums(
-                draw, self.config.rows, draw.integer(1, 6), draw.integer(1, self.lanes)
-            )
+            base = self._sums(draw, self.rows, draw.integer(1, 6), draw.integer(1, self.lanes))
             sums, (x,) = base.operator, base.inputs
             row = x[draw.integer(0, len(x) - 1)].astype(np.int64)
             inputs = np.take_along_axis(row, sums.source_lanes, axis=1) - sums.input_zero_point

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from npu_dv.axis.stream import Beats, Stream
+from npu_dv.axis.stream import Stream
+from npu_dv.benches.adapter import Fields
 from npu_dv.benches.bench import Bench, Operations, int8_results, test
 from npu_dv.case import Operation
 from npu_dv.design import Design
@@ -34,7 +35,7 @@ class PoolBench(Bench):
             output=int8_results(config.lanes),
         )
 
-    def encode(self, operation: Operation) -> Beats:
+    def fields(self, operation: Operation) -> Fields:
         pool, (x,) = operation.operator, operation.inputs
         taps = pool.window.taps(x, pool.kernel, INT8[1])  # padding that would show if it counted
         padding = pool.window.taps(np.zeros_like(x), pool.kernel, 1)
@@ -46,7 +47,7 @@ class PoolBench(Bench):
         fields = {name: values[order.ravel()] for name, values in fields.items()}
         lowest, highest = pool.activation
         settings = {"average": isinstance(pool, AveragePool), "act_min": lowest, "act_max": highest}
-        return self.design.input.pack(fields | settings, np.arange(order.size) % count == count - 1)
+        return fields | settings | {"last": np.arange(order.size) % count == count - 1}
 
     def packet_ends(self, result: Array, beats: int) -> Array:
         return np.ones(beats, bool)

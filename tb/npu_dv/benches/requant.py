@@ -1,19 +1,18 @@
 """The requantizer's bench."""
 
-from typing import ClassVar
-
 import numpy as np
 
-from npu_dv.axis.stream import Beats, Stream
+from npu_dv.axis.stream import Stream
+from npu_dv.benches.adapter import Fields
 from npu_dv.benches.bench import Bench, Operations, int8_results, test
+from npu_dv.benches.block_operators import RequantAfterFault
 from npu_dv.case import Operation
 from npu_dv.design import Design
 from npu_dv.stimulus import Draw
 from npu_models import NpuConfig, Requant
 from npu_models.compiler.packets import int8, reserved
 from npu_models.layout import Field, Lanes, Layout
-from npu_models.reference.checks import INT8, INT32, SHIFTS, Array, Shape
-from npu_models.reference.operator import Trace
+from npu_models.reference.checks import INT8, INT32, SHIFTS, Array
 
 LANE = (
     Field("acc", 32, signed=True),
@@ -26,19 +25,6 @@ USER = Layout(Field("lanes", 8), int8("zero_point"), int8("act_min"), int8("act_
 EVERY_SHIFT = np.arange(SHIFTS[0], SHIFTS[1] + 1)
 
 
-class RequantAfterFault(Requant):
-    """Its second input marks the accumulators that had already overflowed."""
-
-    arity: ClassVar[int] = 2
-
-    def output_shape(self, *shapes: Shape) -> Shape:
-        return super().output_shape(shapes[0])
-
-    def trace(self, *inputs: Array) -> Trace:
-        trace = super().trace(inputs[0])
-        return trace | {"fault_in": inputs[1], "fault": trace["fault"] | (inputs[1] != 0)}
-
-
 def giving(products: Array, multiplier: Array, shift: Array) -> Array:
     """The accumulators whose high products are nearest to `products`."""
     acc = np.rint(products * 2.0**31 / np.maximum(multiplier, 1) / 2.0 ** np.maximum(shift, 0))
@@ -47,6 +33,7 @@ def giving(products: Array, multiplier: Array, shift: Array) -> Array:
 
 class RequantBench(Bench):
     name = "requant"
+    packets_matter = False
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -57,7 +44,7 @@ class RequantBench(Bench):
             output=int8_results(config.lanes),
         )
 
-    def encode(self, operation: Operation) -> Beats:
+    def fields(self, operation: Operation) -> Fields:
         requant, (acc, *faults) = operation.operator, operation.inputs
         fields = self.in_lanes(
             acc.shape,
@@ -68,7 +55,7 @@ class RequantBench(Bench):
         )
         lowest, highest = requant.activation
         settings = {"zero_point": requant.zero_point, "act_min": lowest, "act_max": highest}
-        return self.design.input.pack(fields | settings)
+        return fields | settings
 
     def _channels(self, draw: Draw) -> int:
         return draw.integer(1, 3 * self.lanes)

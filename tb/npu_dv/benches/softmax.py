@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from npu_dv.axis.stream import Beats, Stream
+from npu_dv.axis.stream import Stream
+from npu_dv.benches.adapter import Fields
 from npu_dv.benches.bench import Bench, Operations, test
 from npu_dv.case import Operation
 from npu_dv.design import Design
@@ -30,10 +31,10 @@ class SoftmaxBench(Bench):
             output=Stream("m_axis", Layout(int8("result")), Layout(Field("fault", 1))),
         )
 
-    def encode(self, operation: Operation) -> Beats:
+    def fields(self, operation: Operation) -> Fields:
         softmax, (x,) = operation.operator, operation.inputs
         fields = {"x": x.reshape(-1, 1), "multiplier": softmax.multiplier, "shift": softmax.shift}
-        return self.design.input.pack(fields, _row_ends(x))
+        return fields | {"last": _row_ends(x)}
 
     def packet_ends(self, result: Array, beats: int) -> Array:
         return _row_ends(result)

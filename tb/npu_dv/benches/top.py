@@ -18,8 +18,8 @@ from npu_dv.benches.pool import PoolBench
 from npu_dv.benches.requant import RequantBench
 from npu_dv.benches.softmax import SoftmaxBench
 from npu_dv.case import COCOTBEXT, Operation
+from npu_dv.comparison import Expected
 from npu_dv.design import Design
-from npu_dv.scoreboard import Expected
 from npu_dv.stimulus import Draw
 from npu_models import (
     Add,
@@ -83,6 +83,12 @@ class TopBench(Bench):
 
     def expect(self, operation: Operation) -> list[Expected]:
         return inference.replies(operation.operator, operation.inputs, self.config)
+
+    def describe_input(self, packet: Beats) -> str:
+        return inference.render_command(packet.data)
+
+    def describe_output(self, packet: Beats) -> str:
+        return inference.render_reply(packet.data[0, :8])
 
     def patience(self, operation: Operation) -> int:
         return inference.longest_silence(operation.operator.graph, self.config.lanes)

@@ -72,6 +72,11 @@ def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator
     add_build_dir(parser)
 
 
+def add_design(parser: argparse.ArgumentParser) -> None:
+    about = "a Python file that describes a design with ports of its own"
+    parser.add_argument("--design", type=Path, metavar="FILE", help=about)
+
+
 def add_rtl(parser: argparse.ArgumentParser) -> None:
     about = "files here replace ours of the same name"
     parser.add_argument("--rtl", type=Path, metavar="DIR", help=about)

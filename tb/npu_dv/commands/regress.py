@@ -2,10 +2,14 @@
 
 import argparse
 from functools import partial
+from pathlib import Path
 
+from npu_dv import paths
 from npu_dv.benches import BENCHES
 from npu_dv.commands import options
-from npu_dv.regression import MOST_SEEDS, Selection, chosen_tests, regress
+from npu_dv.description import load_design
+from npu_dv.errors import UsageError
+from npu_dv.regression import MOST_SEEDS, Selection, chosen_jobs, regress
 from npu_dv.report import console
 from npu_dv.runner import exit_status
 
@@ -18,20 +22,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=options.seed, default=1, help="the first seed, or `random` (default: 1)")
     add("--seeds", type=options.whole_number(1, MOST_SEEDS), default=1, help="how many seeds")
     add("--list", action="store_true", help="list the chosen tests and run nothing")
+    add(
+        "--cases", type=Path, metavar="DIR", help="kept cases, in a folder a block (default: cases)"
+    )
+    options.add_design(parser)
     options.add_params(parser)
     options.add_simulation(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if arguments.cases and not arguments.cases.is_dir():
+        raise UsageError(f"{arguments.cases}: no such folder; CASES names one with kept cases")
     selection = Selection(
         blocks=arguments.block,
         tests=arguments.test,
         seed=arguments.seed,
         seeds=arguments.seeds,
         config=arguments.params,
+        design=arguments.design and load_design(arguments.design),
+        cases=arguments.cases or paths.DEFAULT_CASES,
     )
     if arguments.list:
-        for block, test in chosen_tests(selection):
-            console.say(f"{block + '.' + test:26}{BENCHES[block].purpose(test)}")
+        for job in chosen_jobs(selection, small=True):
+            console.say(
+                f"{job.name:25} {'A kept case.' if job.given else job.bench().purpose(job.test)}"
+            )
         return 0
     return exit_status(regress(selection, options.settings(arguments)))

@@ -9,10 +9,12 @@ import numpy as np
 
 from npu_dv import paths, tensor_files
 from npu_dv.commands import options
+from npu_dv.debug.follow_up import by_signature
 from npu_dv.errors import UsageError
 from npu_dv.model_run import ModelRun, model_jobs, run_jobs
 from npu_dv.report import console
-from npu_dv.runner import Runner, exit_status
+from npu_dv.report.text import failure_note
+from npu_dv.runner import Runner, Settings, exit_status
 from npu_models import Graph, ModelError, compile_graph, load_model
 from npu_models.reference.checks import Array
 
@@ -62,7 +64,7 @@ def main(arguments: argparse.Namespace) -> int:
         console.say(f"{arguments.output} is not written, as the RTL did not finish every inference")
     if arguments.json:
         paths.write_text(arguments.json, json.dumps(run.as_json(), indent=1) + "\n")
-    _print(run, arguments.sim)
+    _print(run, runner.settings)
     return exit_status(run.results)
 
 
@@ -82,7 +84,7 @@ def _inputs(arguments: argparse.Namespace, graph: Graph) -> tuple[list[Array], b
     return [rng.integers(-128, 128, (1, *given.shape), np.int8) for given in graph.inputs], False
 
 
-def _print(run: ModelRun, sim: str) -> None:
+def _print(run: ModelRun, settings: Settings) -> None:
     def utilization(macs: int, cycles: float) -> str:
         return f"{macs / (cycles * run.config.mac_units):.0%}" if macs and cycles else "-"
 
@@ -113,11 +115,12 @@ def _print(run: ModelRun, sim: str) -> None:
             shown = " ".join(map(str, winners[:SHOWN_INFERENCES]))
             more = " ..." * (len(winners) > SHOWN_INFERENCES)
             console.say(f"output_{number} is largest at: {shown}{more}")
-    for result in run.results:
-        if result.waves:
-            console.say(f"waves: {result.waves}")
-    if failure := next((result.failure for result in run.results if result.failure), None):
-        console.say("\n  ".join([f"FAILED on {sim}", *failure.lines]), "red")
+    if groups := by_signature(run.results):
+        console.say(failure_note(groups[0][0], settings, groups[0][1:]))
     else:
+        for waves in filter(None, (result.waves for result in run.results)):
+            console.say(f"waves: {waves}")
         count = f"{len(run.cycles)} inference{'s' * (len(run.cycles) > 1)}"
-        console.say(f"PASSED: {count} on {sim}, every layer equal to the reference", "bold green")
+        console.say(
+            f"PASSED: {count} on {settings.sim}, every layer equal to the reference", "bold green"
+        )

@@ -11,6 +11,7 @@ import rich.progress
 import rich.table
 from rich.text import Text
 
+from npu_dv.debug.follow_up import by_signature
 from npu_dv.report.text import failure_note
 from npu_dv.runner import Result, Settings
 
@@ -103,10 +104,11 @@ def summary(results: Sequence[Result], settings: Settings, seconds: float) -> No
         ),
     )
     failed = [result for result in results if result.failure]
-    for result in failed[:SHOWN_FAILURES]:
-        say(failure_note(result, settings) + "\n")
-    if len(failed) > SHOWN_FAILURES:
-        say(f"... and {len(failed) - SHOWN_FAILURES} more in results.xml")
+    groups = by_signature(results)
+    for leader, *alike in groups[:SHOWN_FAILURES]:
+        say(failure_note(leader, settings, alike) + "\n")
+    if len(groups) > SHOWN_FAILURES:
+        say(f"... and {len(groups) - SHOWN_FAILURES} more kinds of failure in results.xml")
     if settings.waves:
         say(f"waves: {settings.output / 'waves'}")
     tally = f"{len(failed)} of {len(results)} tests" if failed else f"{len(results)} tests"

@@ -4,10 +4,12 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from npu_dv.runner import Result, Settings
-from npu_models import NpuConfig
+
+MOST_NAMED = 8
 
 
 def own_command() -> str:
@@ -19,20 +21,22 @@ def own_command() -> str:
     return os.path.relpath(script) if script.is_relative_to(Path.cwd()) else str(script)
 
 
-def repeat_command(result: Result, settings: Settings) -> str:
-    job, usual = result.job, NpuConfig().parameters
-    words = [own_command(), "regress", "--sim", settings.sim, "--test", job.name]
-    words += ["--seed", str(job.seed)]
-    if settings.rtl:
-        words += ["--rtl", str(settings.rtl)]
-    if changed := [f"{k}={v}" for k, v in job.config.parameters.items() if v != usual[k]]:
-        words += ["--params", ",".join(changed)]
-    return shlex.join([*words, "--waves"])
-
-
-def failure_note(result: Result, settings: Settings) -> str:
+def failure_note(
+    result: Result, settings: Settings, alike: Sequence[Result] = (), *, shrunk: bool = False
+) -> str:
     assert result.failure is not None
-    lines = [*result.failure.lines, f"again, with waves:  {repeat_command(result, settings)}"]
-    lines += [f"waves:  {result.waves}"] if result.waves else []
+    lines, command = list(result.failure.lines), own_command()
+    if alike:
+        names = [f"{each.job.name} (seed {each.job.seed})" for each in alike[:MOST_NAMED]]
+        more = ", ..." * (len(alike) > MOST_NAMED)
+        lines.append(f"{len(alike)} more in the same way: {', '.join(names)}{more}")
+    if result.case:
+        again = [command, "replay", str(result.case)]
+        lines.append(f"again:    {shlex.join(again)}")
+        lines += [] if shrunk else [f"smaller:  {shlex.join([*again, '--shrink'])}"]
+    if result.waves:
+        lines.append(f"waves:    {shlex.join([command, 'waves', str(result.waves)])}")
+    if result.transactions:
+        lines.append(f"packets:  {result.transactions}")
     title = f"FAIL {result.job.name}  seed {result.job.seed}  {settings.sim}"
     return "\n".join([title, *(f"  {line}" for line in lines)])

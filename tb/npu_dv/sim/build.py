@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +19,7 @@ from npu_dv import paths
 from npu_dv.axis.harness import HARNESS, TRANSACTORS, harness_source
 from npu_dv.design import Design
 from npu_dv.errors import ToolError, UsageError
+from npu_dv.sim.elaboration import SUPPORT_FILES, ports_command, require_ports, source_arguments
 from npu_dv.sim.toolchain import Simulator, Toolchain
 
 KEPT_BUILDS = 300
@@ -33,6 +34,7 @@ class Recipe:
     design: Design
     bulk: bool = True
     waves: bool = False
+    check_ports: bool = False  # for a top module that is not ours
     optimize: bool = True  # not worth its compile time where Python sets the pace
 
 
@@ -43,23 +45,14 @@ class Build:
     program: Path
     fresh: bool
 
-    def command(self, seed: int, waves_from: int | None) -> list[str]:
-        waves = [] if waves_from is None else [f"+waves_from={waves_from}"]
+    def command(self, seed: int, plusargs: Sequence[str]) -> list[str]:
         if self.simulator.name == "icarus":
             library = cocotb_tools.config.lib_entry("vpi", "icarus")
             vvp = self.tools.which("vvp") or "vvp"
-            return [
-                vvp,
-                "-n",
-                "-m",
-                library,
-                str(self.program),
-                *waves,
-                "-fst" if waves else "-none",
-            ]
+            return [vvp, "-n", "-m", library, str(self.program), *plusargs, "-fst"]
         # What no reset reaches starts random, as it would on a chip.
         unreset = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % (2**31 - 1) + 1}"]
-        return [str(self.program), *unreset, *waves]
+        return [str(self.program), *unreset, *plusargs]
 
 
 class Builder:
@@ -78,7 +71,11 @@ class Builder:
                 with FileLock(f"{home}.lock"):
                     cached = _is_current(home)
                     if not cached:
-                        on_build(recipe.design.top + ("" if recipe.bulk else ", per beat"))
+                        on_build(
+                            recipe.design.top
+                            + ", per beat" * (not recipe.bulk)
+                            + ", for waves" * recipe.waves
+                        )
                     # A file saved during the build would otherwise be cached under its old text.
                     if cached or self._compile(recipe, key, home):
                         home.touch()
@@ -95,17 +92,19 @@ class Builder:
             harness_source(recipe.design, bulk=recipe.bulk),
             [_digest(path) for path in files],
             # A new header can hide one that the last build read.
-            [sorted(p.name for p in f.glob("*.*vh")) for f in recipe.design.include_folders],
+            [sorted(p.name for p in Path(f).glob("*.*vh")) for f in recipe.design.include_folders],
         ]
         return f"{recipe.design.top}-{hashlib.sha256(repr(ingredients).encode()).hexdigest()[:20]}"
 
     def _sources(self, recipe: Recipe) -> tuple[Path, ...]:
-        return (*recipe.design.sources, *(TRANSACTORS if recipe.bulk else TRANSACTORS[-1:]))
+        return (*self._transactors(recipe), *map(Path, recipe.design.sources))
+
+    def _transactors(self, recipe: Recipe) -> tuple[Path, ...]:
+        return TRANSACTORS if recipe.bulk else TRANSACTORS[-1:]
 
     def _commands(self, recipe: Recipe) -> list[list[str]]:
-        shared = [f"-I{folder}" for folder in recipe.design.include_folders]
-        shared += ["-DNPU_DV_WAVES"] * recipe.waves
-        shared += [*map(str, self._sources(recipe)), "harness.sv"]
+        shared = ["-DNPU_DV_WAVES"] * recipe.waves + [str(p) for p in self._transactors(recipe)]
+        shared += [*source_arguments(recipe.design, self.simulator), "harness.sv"]
         if self.simulator.name == "icarus":
             options = [
                 "-g2012",
@@ -149,10 +148,14 @@ class Builder:
         with tempfile.TemporaryDirectory(dir=self._folder, prefix=".scratch-") as name:
             scratch = Path(name)
             (scratch / "harness.sv").write_text(harness_source(recipe.design, bulk=recipe.bulk))
-            (scratch / "timescale.f").write_text("+timescale+1ns/1ps\n")
+            for support, text in SUPPORT_FILES.items():
+                (scratch / support).write_text(text)
             (scratch / "cocotb").symlink_to(cocotb_tools.config.libs_dir)
             shutil.copy(_COCOTB_MAIN, scratch / "main.cpp")
             shutil.copy(_GRACEFUL_STOP, scratch)
+            if recipe.check_ports:
+                self._run(ports_command(recipe.design, self.simulator), scratch, recipe.design)
+                require_ports(recipe.design, self.simulator, scratch)
             for command in self._commands(recipe):
                 self._run(command, scratch, recipe.design)
             if self._key(recipe) != key:

@@ -22,6 +22,8 @@ LOG_FILE = Path("simulator.log")
 WAVES_FILE = Path("waves.fst")
 TOOL_FAILED = "tool failed"
 RTL_ERROR = "RTL error"
+TIME_STANDS_STILL = "time stands still"
+ENDED_EARLY = Failure("ended early", ("the RTL ended the simulation before the test was done",))
 _RESULTS_FILE = Path("results.xml")
 _GRACE_SECONDS = 5
 _RTL_ERROR = re.compile(r"%Error|%Fatal|^ERROR: |^FATAL: ")
@@ -34,8 +36,8 @@ class Launch:
     folder: Path  # must be new, so that no file of an earlier run can be read as this one's
     seed: int
     timeout: float
-    module: str = "npu_dv.play"
-    waves_from: int | None = None
+    module: str = "npu_dv.entry"
+    plusargs: tuple[str, ...] = ()
 
 
 def simulate(launch: Launch, stop: threading.Event | None = None) -> Failure | None:
@@ -50,7 +52,7 @@ def simulate(launch: Launch, stop: threading.Event | None = None) -> Failure | N
     (launch.folder / _RESULTS_FILE).unlink(missing_ok=True)
     with (launch.folder / LOG_FILE).open("wb") as log:
         process = subprocess.Popen(
-            launch.build.command(launch.seed, launch.waves_from),
+            launch.build.command(launch.seed, launch.plusargs),
             cwd=launch.folder,
             env=launch.build.tools.environment() | embedding_environment() | settings,
             stdin=subprocess.DEVNULL,
@@ -67,8 +69,8 @@ def simulate(launch: Launch, stop: threading.Event | None = None) -> Failure | N
             f"hang: no cycle passed for {launch.timeout:g} s; look for a loop without delay in "
             "the RTL, or raise TIMEOUT"
         )
-        return Failure("time stands still", (line,))
-    return _rtl_error(launch.folder) or _unclean_end(launch.folder, process.returncode)
+        return Failure(TIME_STANDS_STILL, (line,))
+    return rtl_error(launch.folder / LOG_FILE) or _unclean_end(launch.folder, process.returncode)
 
 
 def _wait(process: subprocess.Popen[bytes], launch: Launch, stop: threading.Event) -> bool:
@@ -95,17 +97,17 @@ def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
     process.wait()
 
 
-def _rtl_error(folder: Path) -> Failure | None:
+def rtl_error(log_file: Path) -> Failure | None:
     """Icarus carries on after $error, and cocotb never hears of it."""
-    with (folder / LOG_FILE).open(errors="replace") as log:
+    with log_file.open(errors="replace") as log:
         for line in log:
             if _RTL_ERROR.search(line):
                 stamp = _TIME.search(line) or _TIME.search(next(log, ""))
                 cycle = int(stamp[1] or stamp[2]) // (1000 * CLOCK_NS) if stamp else None
                 when = "" if cycle is None else f" at cycle {cycle}"
-                return Failure(
-                    RTL_ERROR, (f"the RTL reported an error{when}:", line.strip()), cycle
-                )
+                place = re.search(r"[^/ ]+:\d+", line)
+                lines = (f"the RTL reported an error{when}:", line.strip())
+                return Failure(RTL_ERROR, lines, cycle, subject=place[0] if place else "")
     return None
 
 
@@ -118,7 +120,7 @@ def _unclean_end(folder: Path, status: int) -> Failure | None:
         each for test in tests for each in test if each.tag in ("failure", "error", "skipped")
     ]
     if any("SimFailure" in ElementTree.tostring(each, "unicode") for each in problems):
-        return Failure("ended early", ("the RTL ended the simulation before the test was done",))
+        return ENDED_EARLY
     if len(tests) != 1 or problems:
         return _tool_failure(
             folder, f"ran {len(tests)} tests, of which {len(problems)} did not pass"
