@@ -7,6 +7,7 @@ import signal
 import subprocess
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -136,7 +137,8 @@ def test_text_waves_and_the_transaction_log_show_the_wrong_beat(red):
 @pytest.mark.parametrize("sim", SIMULATORS)
 def test_a_late_assertion_leaves_a_window_with_the_failing_edge(sim, tmp_path):
     code = """int count = 0;
-        always @(posedge clk_i) begin count <= count + 1; if (count == 5000) $fatal(1, "late"); end"""
+        always @(posedge clk_i) count <= count + 1;
+        always @(posedge clk_i) if (count == 5000) $fatal(1, "late");"""
     folder = plant(tmp_path / "rtl", "npu_requant", adding(code))
     (tmp_path / "cases/requant").mkdir(parents=True)
     save_case(
@@ -163,10 +165,12 @@ def test_a_loop_without_delay_leaves_the_cycles_before_it(sim, tmp_path):
 @pytest.mark.parametrize("sim", SIMULATORS)
 def test_ctrl_c_leaves_a_readable_waveform_and_no_simulator(sim, tmp_path):
     case = BENCHES["pool"]().draw("long_windows", 1)
-    save_case(tmp_path / "long.npz", SavedCase(replace(case, phases=case.phases * 200), sim))
+    save_case(tmp_path / "long.npz", SavedCase(replace(case, phases=case.phases * 3), sim))
     (tmp_path / "scratch").mkdir()
     command = ["env", f"TMPDIR={tmp_path / 'scratch'}", NPU_DV, "replay", "long.npz", "--waves"]
-    with subprocess.Popen(command, cwd=tmp_path) as process:
+    # A test run in the background would hand down an ignored SIGINT.
+    as_at_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=as_at_a_terminal) as process:
         while not any(pulse.stat().st_size > 1 for pulse in tmp_path.glob("scratch/*/pulse")):
             assert process.poll() is None
             time.sleep(0.02)

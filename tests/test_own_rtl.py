@@ -173,8 +173,10 @@ def read_list(folder, content):
     "content",
     [
         b'+incdir+inc\n+define+W=8+FAST\na.v\n"sub dir/b.sv"\n',
-        b'\xef\xbb\xbf// sources\r\n-Iinc\r\n-D W=8 -DFAST\r\n.\\a.v  # main\r\n\r\n"sub dir\\b.sv"',
-        b"/* it's\n a list */ -sv +incdir+inc+ +define+W=8 \\\n +define+FAST -v $(HERE)/a.v a.v -F 'sub dir/more.f'",
+        b"\xef\xbb\xbf// sources\r\n-Iinc\r\n-D W=8 -DFAST\r\n"
+        b'.\\a.v  # main\r\n\r\n"sub dir\\b.sv"',
+        b"/* it's\n a list */ -sv +incdir+inc+ +define+W=8 \\\n +define+FAST"
+        b" -v $(HERE)/a.v a.v -F 'sub dir/more.f'",
     ],
 )
 def test_file_lists_as_people_write_them(content, tmp_path, monkeypatch):

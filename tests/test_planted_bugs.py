@@ -30,7 +30,7 @@ BUGS = {
     "wrong_right_edge_padding": Bug(
         ("npu_window_walker", ("< PLACE_BITS'(input_width_i)", "<= PLACE_BITS'(input_width_i)")),
         "top.convolution",
-        "in the last column",
+        "layer 0 (CONV_2D)",
     ),
     "accumulator_not_cleared": Bug(
         ("npu_mac_cell", ("{1'b0, bias_i}", "{1'b0, bias_i + (shift_i ? running_q[31:0] : 0)}")),

@@ -44,8 +44,10 @@ def main(arguments: argparse.Namespace) -> int:
     view = fst.resolve().with_suffix(".gtkw")
     console.say(f"opening {fst}")
     command = [program, str(fst.resolve()), *[str(view)] * view.exists()]
-    if status := subprocess.run(command, env=tools.environment()).returncode:
-        raise ToolError(f"gtkwave ended with status {status}; try `npu-dv waves --text`")
+    # GTK prints pages of harmless warnings, which matter only if it then fails.
+    done = subprocess.run(command, env=tools.environment(), capture_output=True, text=True)
+    if done.returncode > 0:
+        raise ToolError(f"gtkwave failed: {done.stderr.strip()[-300:]}\nTry `npu-dv waves --text`")
     return 0
 
 

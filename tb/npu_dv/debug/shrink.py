@@ -15,12 +15,13 @@ from npu_models import ModelError, Operator, ParameterError
 
 BUDGET_SECONDS = 120
 # A smaller case meets the same stalls at other beats, so it gets a chance under these too.
+_MIXES = [(0, 0.9, 1), (0, 0.5, 1), (0, 0.5, 8), (0.5, 0, 1), (0.5, 0.5, 1), (0, 0.75, 1)]
 OTHER_STALLS = [
     Traffic(Stalls(source, longest, seed), Stalls(sink, longest, seed + 100))
-    for seed, (source, sink, longest) in enumerate(
-        [(0, 0.9, 1), (0, 0.5, 1), (0, 0.5, 8), (0.5, 0, 1), (0.5, 0.5, 1), (0.3, 0.7, 4)]
-    )
+    for seed, (source, sink, longest) in enumerate(_MIXES * 5)
 ]
+# Where a case fails this early, the bug has few moments to show and a try costs little.
+SHORT_CYCLES = 100
 Phases = tuple[Phase, ...]
 Candidates = Iterator[Callable[[], Phases]]
 
@@ -74,7 +75,8 @@ class Shrinker:
             *earlier, last = candidate()
         except (ParameterError, ModelError):
             return False
-        others = OTHER_STALLS if vary_stalls and last.traffic != Traffic() else []
+        tries = len(OTHER_STALLS if (self.failure.cycle or 0) < SHORT_CYCLES else _MIXES)
+        others = OTHER_STALLS[:tries] if vary_stalls and last.traffic != Traffic() else []
         for traffic in (last.traffic, *others):
             case = replace(self.case, phases=(*earlier, replace(last, traffic=traffic)))
             failure = await self._probe(case)

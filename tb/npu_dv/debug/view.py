@@ -70,8 +70,8 @@ def _streams(harness: Any, design: Design, lane: int) -> Iterator[Group]:
 
     fields = field_signals(design)
     for stream, prefix, sides in (
+        (design.output, "m_axis", ("out", "expected")),  # first, to be on the first screen
         (design.input, "s_axis", ("in",)),
-        (design.output, "m_axis", ("out", "expected")),
     ):
         names = [f"{prefix}_{signal}" for signal in ("tvalid", "tready", "tlast", "tkeep")]
         shown = [_signal(found[name]) for name in names if name in found]

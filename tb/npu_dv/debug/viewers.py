@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-SHOWN_CYCLES = 16
+SHOWN_CYCLES = 12
 _GTKWAVE_FORMATS = {"hex": "@22", "unsigned": "@24", "signed": "@420"}
 _GTKWAVE_BIT = "@28"
 _SURFER_FORMATS = {"unsigned": "Unsigned", "signed": "Signed"}
@@ -43,8 +43,8 @@ class View:
 def gtkwave_file(view: View) -> str:
     zoom = -math.log2(view.ticks_per_cycle * SHOWN_CYCLES / 5.5)
     marker = -1 if view.cycle is None else view.marker
-    lines = [f"[timestart] {view.start}", "[size] 1500 760", "[sst_expanded] 0", "[sst_width] 1"]
-    lines += ["[signals_width] 300", f"*{zoom:.6f} {marker}" + " -1" * 26]
+    lines = [f"[timestart] {view.start}", "[size] 1500 900", "[sst_expanded] 0", "[sst_width] 1"]
+    lines += ["[signals_width] 360", f"*{zoom:.6f} {marker}" + " -1" * 26]
     for group in view.groups:
         lines += ["@800200" if group.open else "@c00200", f"-{group.name}"]
         for signal in group.signals:

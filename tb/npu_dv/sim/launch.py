@@ -26,6 +26,7 @@ TIME_STANDS_STILL = "time stands still"
 ENDED_EARLY = Failure("ended early", ("the RTL ended the simulation before the test was done",))
 _RESULTS_FILE = Path("results.xml")
 _GRACE_SECONDS = 5
+_GRACE_SECONDS_TRACING = 60  # a long trace takes a while to close, and is unreadable until then
 _RTL_ERROR = re.compile(r"%Error|%Fatal|^ERROR: |^FATAL: ")
 _TIME = re.compile(r"^\[(\d+)\]|Time: (\d+)")
 
@@ -91,7 +92,9 @@ def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
     if process.poll() is None:
         (folder / STOP_FILE).touch()
         try:
-            process.wait(_GRACE_SECONDS)
+            process.wait(
+                _GRACE_SECONDS_TRACING if (folder / WAVES_FILE).exists() else _GRACE_SECONDS
+            )
         except subprocess.TimeoutExpired:
             process.kill()
     process.wait()
