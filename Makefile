@@ -5,19 +5,22 @@ VENV_PYTHON := .venv/bin/python
 NPU_DV := .venv/bin/npu-dv
 
 # The shell reads each knob from its environment, so spaces and quotes in one stay text.
-export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES
+export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MUTANTS BUDGET
 knob = $${$(1):+"--$(2)=$$$(1)"}
 REPLACED = $(call knob,RTL,rtl)
-SIMULATION = $(REPLACED) $(call knob,SIM,sim) $(call knob,JOBS,jobs) $(call knob,TIMEOUT,timeout) \
-	$(if $(filter-out 0 no false off,$(WAVES)),--waves)
-SELECTION = $(call knob,BLOCK,block) $(call knob,TEST,test) $(call knob,SEED,seed) \
-	$(call knob,SEEDS,seeds) $(call knob,PARAMS,params) $(call knob,DESIGN,design) \
+SCOPE = $(REPLACED) $(call knob,BLOCK,block) $(call knob,DESIGN,design) \
+	$(call knob,PARAMS,params) $(call knob,JOBS,jobs)
+TESTS = $(call knob,TEST,test) $(call knob,SEED,seed) $(call knob,SEEDS,seeds) \
 	$(call knob,CASES,cases)
+SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
+	$(if $(filter-out 0 no false off,$(WAVES)),--waves)
+MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
 
 .PHONY: regress waves setup test lint bench clean help venv venv-dev
+.PHONY: coverage mutate formal synth params signoff
 
 regress: venv ## Run the benches (the default)
-	@$(NPU_DV) regress $(SELECTION) $(SIMULATION)
+	@$(NPU_DV) regress $(SCOPE) $(TESTS) $(SIMULATION)
 
 waves: venv ## Open the last failure's waveform in GTKWave
 	@$(NPU_DV) waves
@@ -34,6 +37,24 @@ lint: venv-dev ## ruff, mypy and Verilator -Wall
 	@$(VENV_PYTHON) -m mypy
 	@$(NPU_DV) lint $(REPLACED)
 
+coverage: venv ## Close functional coverage; measure line, branch and toggle
+	@$(NPU_DV) coverage $(SCOPE) $(call knob,BUDGET,budget)
+
+mutate: venv ## Plant faults, and score how many the benches catch
+	@$(NPU_DV) mutate $(SCOPE) $(MUTATION)
+
+formal: venv ## Prove the stream rules, the rounding shift and the clamp
+	@$(NPU_DV) formal $(SCOPE)
+
+synth: venv ## Cells, memory bits and logic depth of each block
+	@$(NPU_DV) synth $(SCOPE)
+
+params: venv ## The regression on three other sizes of NPU
+	@$(NPU_DV) params $(SCOPE)
+
+signoff: venv ## All of the above, into sim_build/report/index.html
+	@$(NPU_DV) signoff $(SCOPE) $(MUTATION) $(call knob,BUDGET,budget)
+
 bench: venv ## Measure speed
 	@$(NPU_DV) bench
 
@@ -45,6 +66,7 @@ help: ## Show this
 	@echo
 	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
+	@echo 'MUTANTS=100  BUDGET=120'
 
 venv:
 	@$(PYTHON) scripts/make_venv.py

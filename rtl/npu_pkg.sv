@@ -196,10 +196,11 @@ package npu_pkg;
   // x / 2^amount, ties away from zero.
   function automatic int32_t rounding_shift(input int32_t x, input logic [4:0] amount);
     logic [31:0] mask;
-    logic round_up;
+    logic negative, round_up;
     int32_t floored;
     mask = ~(32'hffff_ffff << amount);
-    round_up = (x & mask) > (mask >> 1) + 32'(x[31]);
+    negative = x[31];  // Yosys would sign-extend a cast of x[31] itself
+    round_up = (x & mask) > (mask >> 1) + 32'(negative);
     floored = x >>> amount;
     return floored + 32'(round_up);
   endfunction

@@ -14,7 +14,7 @@ from npu_dv.runner import Runner, Settings
 ROOT = Path(__file__).resolve().parents[1]
 NPU_DV = Path(sys.executable).with_name("npu-dv")
 DIGITS = paths.EXAMPLES / "digits"
-TIES_UP = "npu_pkg", ("(mask >> 1) + 32'(x[31])", "(mask >> 1)")
+TIES_UP = "npu_pkg", ("(mask >> 1) + 32'(negative)", "(mask >> 1)")
 # For npu_requant: an odd number waits to become even
 SPIN = """
 int spin = 1;

@@ -90,7 +90,7 @@ def test_a_build_is_never_stale(sim, tmp_path, monkeypatch):
     header = folder / "extra.svh"
     header.write_text("")
     shared = Runner(Settings(sim=sim, rtl=folder))
-    recipe = replace(shared.recipe(JOB, False), optimize=False)
+    recipe = replace(shared.recipe(JOB, False), level=0)
     assert [shared.build(recipe).fresh for _ in range(2)] == [True, False]
 
     header.write_text("// an included file")
@@ -98,7 +98,7 @@ def test_a_build_is_never_stale(sim, tmp_path, monkeypatch):
     plant(tmp_path, "npu_scale", adding("// a source"))
     assert shared.build(recipe).fresh
     narrow = shared.recipe(replace(JOB, config=NpuConfig(requant_lanes=4)), False)
-    assert shared.build(replace(narrow, optimize=False)).fresh
+    assert shared.build(replace(narrow, level=0)).fresh
     commands = Builder._commands
     monkeypatch.setattr(
         Builder, "_commands", lambda *a: [[*commands(*a)[0], "-DFLAG"], *commands(*a)[1:]]

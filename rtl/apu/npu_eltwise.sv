@@ -51,7 +51,7 @@ module npu_eltwise
   assign sum_scale = s_axis_tuser.scale;
   assign is_clamp = s_axis_tuser.operation == ELTWISE_CLAMP;
   assign complete = is_clamp || is_b_q;
-  assign s_axis_tready = accepting && (is_b_q || (s_axis_tvalid && is_clamp));
+  assign s_axis_tready = accepting && (!s_axis_tvalid || complete);
 
   // A clamp takes a alone, through scales that come to exactly one.
   assign operand_multiplier = is_clamp ? HALF : is_b_q ? b_scale.multiplier : a_scale.multiplier;

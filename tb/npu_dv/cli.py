@@ -7,11 +7,32 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from npu_dv.commands import bench, doctor, inspect, lint, regress, replay, run, setup, waves
+from npu_dv.commands import (
+    bench,
+    coverage,
+    doctor,
+    formal,
+    inspect,
+    lint,
+    mutate,
+    params,
+    regress,
+    replay,
+    report,
+    run,
+    setup,
+    signoff,
+    synth,
+    waves,
+)
 from npu_dv.errors import ToolError, UsageError
 from npu_models import ModelError
 
-COMMANDS = (regress, run, inspect, replay, waves, lint, bench, doctor, setup)
+COMMANDS = (
+    *(regress, run, inspect, replay, waves),
+    *(lint, coverage, mutate, formal, synth, params, signoff, report),
+    *(bench, doctor, setup),
+)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,17 +1,24 @@
 """The cocotb test that a simulator process runs: it does one job, and leaves the outcome."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import cocotb
 
 from npu_dv.benches.bench import Bench
 from npu_dv.case import Case
+from npu_dv.coverage.sampler import Sampler
 from npu_dv.debug.recorders import ExpectedBeats, TransactionLog
+from npu_dv.debug.shrink import Shrinker
 from npu_dv.failure import CheckError, Failure
 from npu_dv.job import JOB_FILE, MESSAGES, OUTCOME_FILE, Job, Outcome
-from npu_dv.play import play
+from npu_dv.play import play, prepare
+from npu_dv.sim.launch import TIME_STANDS_STILL, TOOL_FAILED
+from npu_dv.sim.probe import in_fork
 
 PROBE_SECONDS = 50  # under the runner's own timeout
+MUTANT_SECONDS = 3600
 SPIN_SECONDS = 3  # where the failure is that time stands still, and every hit costs this long
 
 
@@ -21,6 +28,8 @@ async def job(harness: Any) -> None:
     bench, case = asked.bench(), asked.case()
     if asked.shrink:
         outcome = await _shrink(case, asked.shrink, bench, harness)
+    elif asked.mutants:
+        outcome = await _try_mutants(case, asked.mutants, bench, harness)
     else:
         outcome = await _play(case, bench, harness, asked.record)
     MESSAGES.save(OUTCOME_FILE, outcome)
@@ -30,18 +39,31 @@ async def job(harness: Any) -> None:
 
 async def _play(case: Case, bench: Bench, harness: Any, record: bool) -> Outcome:
     log, traced = TransactionLog(bench), "waves_from" in cocotb.plusargs
-    observers = (log, ExpectedBeats(harness)) if traced else (log,)
-    outcome = await play(case, bench, harness, *observers, record=record)
+    sampler, for_waves = Sampler(bench), [ExpectedBeats(harness)] if traced else []
+    outcome = await play(case, bench, harness, log, sampler, *for_waves, record=record)
     if outcome.failure or traced:
         log.write(outcome.failure.cycle if outcome.failure else None)
-    return outcome
+    return replace(outcome, hits=sampler.hits)
+
+
+async def _try_mutants(case: Case, mutants: tuple[int, ...], bench: Bench, harness: Any) -> Outcome:
+    prepared, killed = list(prepare(case, bench)), {}
+
+    async def trial(mutant: int) -> Failure | None:
+        harness.mutant.value = mutant
+        return (await play(case, bench, harness, prepared=prepared)).failure
+
+    for mutant in mutants:
+        failure = await in_fork(partial(trial, mutant), MUTANT_SECONDS)
+        # Only a check may kill a mutant: a slow machine or a bug of ours must not raise the score.
+        if failure and failure.kind in (TOOL_FAILED, TIME_STANDS_STILL):
+            raise RuntimeError(f"mutant {mutant} got no verdict: {failure}")
+        if failure:
+            killed[str(mutant)] = failure.lines[0]
+    return Outcome(tried=len(mutants), killed=killed)
 
 
 async def _shrink(case: Case, failure: Failure, bench: Bench, harness: Any) -> Outcome:
-    from npu_dv.debug.shrink import Shrinker
-    from npu_dv.sim.launch import TIME_STANDS_STILL
-    from npu_dv.sim.probe import in_fork
-
     async def probe(candidate: Case) -> Failure | None:
         async def trial() -> Failure | None:
             return (await play(candidate, bench, harness)).failure

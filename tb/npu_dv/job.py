@@ -1,6 +1,6 @@
 """What the runner asks of one simulator process, and what it gets back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class Job:
     given: Case | None = None
     record: bool = False  # send back a model's outputs and cycles
     shrink: Failure | None = None  # send back a small case that fails as this did
+    mutants: tuple[int, ...] = ()  # play the case on each of these, and send back which fail
+    aims: tuple[str, ...] = ()  # empty coverage bins
 
     @classmethod
     def of(cls, case: Case, *, record: bool = False) -> "Job":
@@ -63,7 +65,9 @@ class Job:
         return BENCHES[self.block](self.config, self.design)
 
     def case(self) -> Case:
-        return self.given or self.bench().draw(self.test, self.seed, small=self.small)
+        return self.given or self.bench().draw(
+            self.test, self.seed, small=self.small, aims=self.aims
+        )
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,9 @@ class Outcome:
     failure: Failure | None = None
     record: ModelRecord | None = None
     shrunk: Case | None = None
+    hits: Mapping[str, int] = field(default_factory=dict)  # by coverage bin
+    tried: int = 0  # mutants
+    killed: Mapping[str, str] = field(default_factory=dict)  # mutant -> how it failed
 
 
 def _descendants(kind: type[object]) -> Iterator[type]:

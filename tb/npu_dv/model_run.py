@@ -50,6 +50,11 @@ class ModelRun:
         }
 
 
+def random_inputs(graph: Graph, seed: int) -> list[Array]:
+    rng = np.random.default_rng(seed)
+    return [rng.integers(-128, 128, (1, *given.shape), np.int8) for given in graph.inputs]
+
+
 def model_jobs(
     graph: Graph, inputs: Sequence[Array], config: NpuConfig, stall: float, seed: int, cores: int
 ) -> list[Job]:

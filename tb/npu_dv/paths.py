@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -70,3 +71,16 @@ def write_report(output: Path, name: str, figures: Mapping[str, object]) -> Path
     path = output / "report" / f"{name}.json"
     write_text(path, json.dumps({"version": 1, **figures}, indent=1) + "\n")
     return path
+
+
+def read_report(path: Path) -> dict[str, Any] | None:
+    """A JSON file of ours, or None if there is none."""
+    try:
+        report = json.loads(path.read_text(encoding="utf-8"))
+        if report["version"] > 1:
+            raise UsageError(f"{path}: a newer npu-dv wrote it; upgrade npu-dv")
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise UsageError(f"{path}: it cannot be read ({error}); delete it") from error
+    return dict(report)

@@ -1,7 +1,8 @@
 """Plays a case through a link and scores it."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from npu_dv.axis.bulk import BulkLink
 from npu_dv.axis.link import Link, Request
@@ -31,17 +32,37 @@ def _link(transport: str, harness: Any, design: Design) -> Link:
     return CocotbextLink(harness, design)
 
 
-async def play(
-    case: Case, bench: Bench, harness: Any, *observers: Observer, record: bool = False
-) -> Outcome:
-    link, outcome, reset_first = _link(case.transport, harness, bench.design), Outcome(), True
-    for number, phase in enumerate(case.phases):
+class Prepared(NamedTuple):
+    """A phase with its beats packed and its answers computed."""
+
+    request: Request
+    board: Scoreboard
+    owners: list[int]  # the operation behind each expected tensor
+
+
+def prepare(case: Case, bench: Bench) -> Iterator[Prepared]:
+    reset_first = True
+    for phase in case.phases:
         board, owners = Scoreboard(bench.design.output), []
         for position, operation in enumerate(phase.operations):
             for expected in bench.expect(operation):
                 board.expect(expected)
                 owners.append(position)
-        request = _request(bench, phase, board.expected_beats, reset_first)
+        yield Prepared(_request(bench, phase, board.expected_beats, reset_first), board, owners)
+        reset_first = phase.cut is not None
+
+
+async def play(
+    case: Case,
+    bench: Bench,
+    harness: Any,
+    *observers: Observer,
+    record: bool = False,
+    prepared: Iterable[Prepared] = (),
+) -> Outcome:
+    link, outcome = _link(case.transport, harness, bench.design), Outcome()
+    for number, (request, board, owners) in enumerate(prepared or prepare(case, bench)):
+        phase = case.phases[number]
         for observer in observers:
             observer.before(board)
         exchange = await link.exchange(request)
@@ -59,10 +80,9 @@ async def play(
             program = program_of(phase.operations[0].operator, case.config)
             outcome = replace(outcome, record=record_model(program, board, exchange))
         if failure:
-            interrupted = ", after a reset in mid-packet" * (reset_first and number > 0)
+            interrupted = ", after a reset in mid-packet" * (request.reset_first and number > 0)
             lines = (*failure.lines, f"traffic: {phase.traffic}{interrupted}")
             return replace(outcome, failure=replace(failure, lines=lines, phase=number))
-        reset_first = not request.drain
     return outcome if outcome.compared else replace(outcome, failure=NOTHING_COMPARED)
 
 

@@ -1,19 +1,23 @@
 """Chooses tests, runs them and reports."""
 
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from npu_dv import paths
 from npu_dv.benches import BENCHES
 from npu_dv.case_file import kept_jobs
-from npu_dv.debug.follow_up import follow_up
+from npu_dv.coverage import store
+from npu_dv.coverage.bins import scored
+from npu_dv.debug.follow_up import by_signature, follow_up
 from npu_dv.design import Design
 from npu_dv.errors import UsageError
 from npu_dv.job import Job
 from npu_dv.report import console, junit
+from npu_dv.report.text import failure_note
 from npu_dv.runner import Result, Runner, Settings
+from npu_dv.signoff.parts import fingerprint, write_part
 from npu_dv.sim.toolchain import simulator_named
 from npu_models import NpuConfig
 
@@ -77,6 +81,8 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
         runner = Runner(settings, progress.building)
         # A run that breaks off must not leave an earlier verdict to be read as its own.
         paths.remove(xml)
+        paths.remove(settings.output / "report" / "regress.json")
+        sources = fingerprint(settings.rtl, selection.design, selection.config)
         results = []
         # The top bench's tests are the longest, so they start first.
         for result in runner.run(sorted(jobs, key=lambda job: job.block != "top")):
@@ -85,5 +91,24 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
         order = {id(job): position for position, job in enumerate(jobs)}
         results = follow_up(sorted(results, key=lambda result: order[id(result.job)]), runner)
     paths.write_text(xml, junit.document(results, settings))
-    console.summary(results, settings, progress.seconds)
+    hits = _record(results, selection, settings, sources)
+    console.summary(results, settings, progress.seconds, hits)
     return results
+
+
+def _record(
+    results: list[Result], selection: Selection, settings: Settings, sources: str
+) -> Mapping[str, int]:
+    """Leaves the regression's part of sign-off, and returns this run's coverage."""
+    hits = store.merged(results)
+    failed = {result.job.name for result in results if not result.passed}
+    figures = {
+        "sim": settings.sim,
+        "tests": {result.job.name: result.job.name not in failed for result in results},
+        "failures": [failure_note(g[0], settings, g[1:]) for g in by_signature(results)],
+        "bins": scored(store.accumulate(settings.output, sources, hits)),
+    }
+    everything = {f"{block}.{test}" for block, bench in BENCHES.items() for test in bench.tests()}
+    whole = everything <= {result.job.name for result in results}
+    write_part(settings.output, "regress", sources, figures, passed=not failed, whole=whole)
+    return hits

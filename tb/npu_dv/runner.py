@@ -48,6 +48,7 @@ class Result:
     waves: Path | None = None
     transactions: Path | None = None
     case: Path | None = None
+    code_coverage: str = ""  # Verilator's coverage.dat
 
     @property
     def failure(self) -> Failure | None:
@@ -67,13 +68,17 @@ def exit_status(results: Sequence[Result]) -> int:
 
 class Runner:
     def __init__(
-        self, settings: Settings, on_build: Callable[[str], None] = lambda _: None
+        self,
+        settings: Settings,
+        on_build: Callable[[str], None] = lambda _: None,
+        adapt: Callable[[Recipe], Recipe] = lambda recipe: recipe,
     ) -> None:
         self.settings = settings
         simulator = simulator_named(settings.sim)
         self._replacements = rtl.replacement_files(settings.rtl)
         self._builder = Builder(simulator, toolchain())
         self._on_build = on_build
+        self._adapt = adapt
         self._stop = threading.Event()
         embedding_environment()  # may fetch, which must not happen in many threads at once
 
@@ -130,7 +135,9 @@ class Runner:
         if rtl.renames_instances(self._replacements):
             design = replace(design, inner_streams=())
         foreign = job.design is not None or design.top in self._replacements
-        return Recipe(design, bulk, waves, check_ports=foreign, optimize=bulk)
+        return self._adapt(
+            Recipe(design, bulk, waves, check_ports=foreign, level=2 if bulk and not waves else 0)
+        )
 
     def _require_replacements_used(self, recipes: list[Recipe]) -> None:
         used = {source for recipe in recipes for source in recipe.design.sources}
@@ -159,7 +166,9 @@ class Runner:
                 if outcome.failure
                 else None
             )
-        return Result(job, outcome, time.monotonic() - started, log, waves, packets)
+            counted = folder / "coverage.dat"
+            points = counted.read_text(errors="replace") if counted.exists() else ""
+        return Result(job, outcome, time.monotonic() - started, log, waves, packets, None, points)
 
     @contextmanager
     def _folder_for(self, job: Job) -> Iterator[Path]:
@@ -182,5 +191,5 @@ def verdict(ending: Failure | None, folder: Path) -> Outcome:
     outcome: Outcome = MESSAGES.load(folder / OUTCOME_FILE)
     if ending and ending.kind == RTL_ERROR:
         return replace(outcome, failure=earlier(ending, outcome.failure))
-    nothing = None if outcome.compared or outcome.shrunk else NOTHING_COMPARED
+    nothing = None if outcome.compared or outcome.shrunk or outcome.tried else NOTHING_COMPARED
     return replace(outcome, failure=outcome.failure or ending or nothing)

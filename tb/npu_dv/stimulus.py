@@ -39,12 +39,20 @@ IDENTITY = Requant(np.array([2**30]), np.array([1]))
 class Draw:
     """A test's source of randomness. `small` asks for cases that a slow transport can afford."""
 
-    def __init__(self, seed: int, name: str = "", *, small: bool = False) -> None:
+    def __init__(
+        self, seed: int, name: str = "", *, small: bool = False, aims: Sequence[str] = ()
+    ) -> None:
         self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         self.small = small
+        self.aims = aims  # coverage bins that are still empty
 
     def size(self, full: T, small: T) -> T:
         return small if self.small else full
+
+    def aimed(self, point: str, anything: Sequence[Sequence[object]]) -> list[str]:
+        """The rest of the name of an empty bin of `point` or, without one, some of `anything`."""
+        empty = [aim.split(".")[2:] for aim in self.aims if aim.split(".")[1] == point]
+        return self.choice(empty) if empty else [str(self.choice(options)) for options in anything]
 
     def integer(self, lowest: int, highest: int) -> int:
         return int(self.rng.integers(lowest, highest + 1))

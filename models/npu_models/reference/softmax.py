@@ -48,6 +48,21 @@ def reciprocal(a: ArrayLike) -> Array:
     return lshift(y, 1)
 
 
+def exponentials(distance: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
+    """Of logits this far below their row's maximum; 0 for those past the cut-off."""
+    counts = wide(distance) <= 31 << 26 >> wide(shift)
+    return exp(high(-wide(distance) * counts << wide(shift), multiplier)) * counts
+
+
+def probabilities(exponential: Array, total: Array) -> tuple[Array, Array]:
+    """The reciprocal of a row's sum, and the int8 results."""
+    total = np.minimum(total, INT32_MAX)
+    bits = wide(np.frexp(total)[1])
+    inverse = reciprocal((total << (32 - bits)) - 2**31)
+    share = rshift(high(inverse, exponential), bits + 3)
+    return inverse, np.clip(share - 128, *INT8).astype(np.int8)
+
+
 @dataclass(frozen=True, eq=False)
 class Softmax(Operator):
     name: ClassVar[str] = "SOFTMAX"
@@ -84,14 +99,9 @@ class Softmax(Operator):
     def trace(self, *inputs: Array) -> Trace:
         x = wide(inputs[0])
         maximum = x.max(axis=-1, keepdims=True)
-        differences = -np.arange(min(255, -self.diff_min) + 1)
-        by_distance = np.zeros(256, np.int64)
-        by_distance[: differences.size] = exp(high(differences << self.shift, self.multiplier))
-        exponential = by_distance[maximum - x]
+        exponential = exponentials(np.arange(256), self.multiplier, self.shift)[maximum - x]
         total = rshift(exponential, 12).sum(axis=-1, keepdims=True)
-        bits = wide(np.frexp(np.minimum(total, INT32_MAX))[1])
-        inverse = reciprocal((np.minimum(total, INT32_MAX) << (32 - bits)) - 2**31)
-        share = rshift(high(inverse, exponential), bits + 3)
+        inverse, result = probabilities(exponential, total)
         return {
             "logit": x,
             "maximum": maximum,
@@ -100,6 +110,6 @@ class Softmax(Operator):
             "exponential": exponential,
             "sum": total,
             "reciprocal": inverse,
-            "result": np.clip(share - 128, *INT8).astype(np.int8),
+            "result": result,
             "fault": total > INT32_MAX,
         }

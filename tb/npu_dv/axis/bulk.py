@@ -50,7 +50,9 @@ class BulkLink:
         beat, cycle = np.fromfile("accepted.bin", "<u4").astype(np.int64).reshape(-1, 2).T
         starts = np.append(True, beats.last[:-1])[beat]
         failure = self._failure(request, len(received))
-        return Exchange(received, cycle[starts], cycle[beats.last[beat]], failure)
+        return Exchange(
+            received, cycle[starts], cycle[beats.last[beat]], failure, int(control.handshakes.value)
+        )
 
     def _failure(self, request: Request, received: int) -> Failure | None:
         control = self._control

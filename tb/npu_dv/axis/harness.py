@@ -7,6 +7,8 @@ from npu_dv.design import Design
 from npu_models.layout import Slot
 
 HARNESS = "npu_dv_harness"
+SELECTOR, SELECTOR_BITS = "npu_dv_mutant", 16  # the port that chooses a netlist's mutant
+_WRITABLE = " /*verilator public_flat_rw*/"
 _HDL = Path(__file__).resolve().parent / "hdl"
 TRANSACTORS = tuple(
     _HDL / f"npu_dv_{name}.sv" for name in ("pkg", "checker", "source", "sink", "control", "waves")
@@ -19,9 +21,16 @@ def checked_streams(design: Design) -> list[str]:
     return [design.input.prefix, design.output.prefix, *inner]
 
 
-def harness_source(design: Design, *, bulk: bool) -> str:
+def harness_source(design: Design, *, bulk: bool, selector: bool = False) -> str:
     """With `bulk` the harness holds the transactors; without, cocotb drives its signals."""
-    visible = "" if bulk else " /*verilator public_flat_rw*/"
+    lines = instance_lines(design, "" if bulk else _WRITABLE, selector=selector)
+    lines += _for_waves(design) + (_transactors(design) if bulk else [])
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"`timescale 1ns / 1ps\nmodule {HARNESS};\n{body}endmodule\n"
+
+
+def instance_lines(design: Design, visible: str = "", *, selector: bool = False) -> list[str]:
+    """The design as `dut`, on signals named clk, rst_n, s_axis_* and m_axis_*."""
     lines = [f"logic clk{visible};", f"logic rst_n{visible};"]
     reset = "rst_n" if design.reset_active_low else "!rst_n"
     connections = [f".{design.clock}(clk)", f".{design.reset}({reset})"]
@@ -31,6 +40,11 @@ def harness_source(design: Design, *, bulk: bool) -> str:
             lines.append(f"logic {width}{prefix}_{signal}{visible};")
             connections.append(f".{stream.port(signal)}({prefix}_{signal})")
     connections += [f".{port}({value:d})" for port, value in design.tied.items()]
+    if selector:
+        # Through a register, or Verilator would settle the whole netlist at every call from Python.
+        lines.append(f"logic [{SELECTOR_BITS - 1}:0] mutant{_WRITABLE}, mutant_q;")
+        lines.append("always @(posedge clk) mutant_q <= mutant;")
+        connections.append(f".{SELECTOR}(mutant_q)")
     parameters = ", ".join(f".{name}({value:d})" for name, value in design.parameters.items())
     lines.append(f"{design.top} {f'#({parameters}) ' if parameters else ''}dut (")
     lines += [
@@ -38,11 +52,7 @@ def harness_source(design: Design, *, bulk: bool) -> str:
         f"  {connections[-1]}",
         ");",
     ]
-    lines += _for_waves(design)
-    if bulk:
-        lines += _transactors(design)
-    body = "".join(f"  {line}\n" for line in lines)
-    return f"`timescale 1ns / 1ps\nmodule {HARNESS};\n{body}endmodule\n"
+    return lines
 
 
 def field_signals(design: Design) -> dict[str, tuple[str, Slot, int]]:

@@ -34,6 +34,7 @@ class Exchange:
     packet_starts: Array  # the cycle at which each input packet's first beat was accepted
     packet_ends: Array
     failure: Failure | None  # a broken protocol rule or a hang
+    handshakes: int = 0  # a bit for each combination of the two tvalid and tready, where known
 
 
 class Link(Protocol):

@@ -16,6 +16,11 @@ def _set(packet: int, cause: Cause, name: str, value: int, layout: Layout = COMM
     return Damage(packet, cause, patch=(slot.offset, slot.field.bits, value))
 
 
+def _square(packet: int, cause: Cause, name: str, side: int) -> Damage:
+    """Sets a field of rows, and the field of columns that follows it."""
+    return Damage(packet, cause, patch=(COMMAND.slots[name].offset, 32, side << 16 | side))
+
+
 def _field(program: Program, packet: int, name: str) -> int:
     header = program.packets[packet].beats[:HEADER_WORDS, :8].reshape(1, -1)
     return int(COMMAND.unpack(header, name)[0, 0])
@@ -55,6 +60,11 @@ def bad_addresses(draw: Draw, program: Program) -> Damages:
         yield _set(packet, Cause.BAD_ADDRESS, f"{role}_address", address)
         if program.packets[packet].opcode is Opcode.ADD:
             yield _set(packet, Cause.BAD_ADDRESS, "second_address", one_past)
+            yield _set(packet, Cause.BAD_ADDRESS, "second_address", draw.integer(words, 2**24 - 1))
+        if program.packets[packet].opcode is Opcode.CONV:
+            for name in ("source_height", "target_height"):
+                yield _square(packet, Cause.BAD_ADDRESS, name, draw.integer(2**12, 2**16 - 1))
+            yield _set(packet, Cause.BAD_ADDRESS, "target_channels", draw.integer(2**23, 2**24 - 1))
 
 
 def bad_fields(draw: Draw, program: Program) -> Damages:
@@ -71,6 +81,12 @@ def bad_fields(draw: Draw, program: Program) -> Damages:
             yield _set(draw.choice(_commands(program)), Cause.BAD_FIELD, name, 0)
     for packet in _commands(program):
         opcode = program.packets[packet].opcode
+        if opcode in (Opcode.MAX_POOL, Opcode.AVERAGE_POOL):
+            yield _square(packet, Cause.BAD_FIELD, "kernel_y", 256)
+        if opcode is Opcode.DEPTHWISE:
+            yield _square(packet, Cause.BAD_FIELD, "kernel_y", draw.integer(2**12, 2**16 - 1))
+            yield _set(packet, Cause.BAD_FIELD, "source_channels", draw.integer(2**16, 2**24 - 1))
+            yield _set(packet, Cause.BAD_FIELD, "depth_multiplier", draw.integer(10, 2**16 - 1))
         if opcode is Opcode.CONV:  # a sum too long for the weight buffer, yet not restreamed
             yield _set(packet, Cause.BAD_FIELD, "source_channels", program.config.weight_words + 1)
             continue

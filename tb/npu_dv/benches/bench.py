@@ -1,7 +1,7 @@
 """What a bench is: tests that draw operations, and how an operation crosses the block's ports."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -126,13 +126,13 @@ class Bench(ABC):
             return f"Small `{chosen.generator}` cases through the {chosen.transport} transport."
         return str(getattr(cls, chosen.generator).__doc__ or "")
 
-    def draw(self, name: str, seed: int, *, small: bool = False) -> Case:
+    def draw(self, name: str, seed: int, *, small: bool = False, aims: Sequence[str] = ()) -> Case:
         """A test's operations under every kind of traffic.
 
         A full case draws anew for each kind; a small one deals one draw out among them.
         """
         chosen = self.tests()[name]
-        draw = Draw(seed, f"{self.name}.{name}", small=small or chosen.transport != BULK)
+        draw = Draw(seed, f"{self.name}.{name}", small=small or chosen.transport != BULK, aims=aims)
         patterns = _traffic_patterns(draw)
         dealt = self._operations(chosen, draw)
         if not dealt:  # nothing in this test is within a user's design's limits

@@ -109,13 +109,30 @@ class EltwiseBench(Bench):
             yield Operation(Add(zero_points, (2**30, 2**30), (0, 0), quarter), self._operands(draw))
 
     @test
+    def cancellation(self, draw: Draw) -> Operations:
+        """Large operands that all but cancel, so that their lowest bits are the result."""
+        for _ in range(draw.size(30, 3)):
+            a, _ = self._operands(draw)
+            shift, multiplier = draw.integer(-20, 3), draw.integer(2**30, 2**31 - 2**25)
+            nudge = draw.integer(0, 2 ** min(24, 10 - shift))
+            zero_point = draw.integer(-127, 126)
+            # ~a - ~z is exactly -(a - z)
+            add = Add(
+                (zero_point, ~zero_point),
+                (multiplier, multiplier + nudge),
+                (shift, shift),
+                _requant(2**30, 1),
+            )
+            yield Operation(add, (a, ~a))
+
+    @test
     def shifts(self, draw: Draw) -> Operations:
         """Each operand shift that can show in a result, and the extreme zero points."""
         for shift in draw.size(range(-31, 4), range(-27, 4, 6)):
             add = draw.add()
             requant = draw.requant(np.array([100 * 2.0 ** (ADD_HEADROOM + shift)]))
             lower = max(-31, shift - 1)
-            shifts = draw.choice(((shift, lower), (lower, shift)))
+            shifts = draw.choice(((shift, lower), (lower, shift), (shift, shift)))
             zero_points = (draw.choice(INT8), draw.choice(INT8))
             add = replace(add, shifts=shifts, requant=requant, zero_points=zero_points)
             yield Operation(add, self._operands(draw, 10))

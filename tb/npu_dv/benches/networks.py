@@ -3,7 +3,7 @@
 import math
 
 from npu_dv.stimulus import Draw
-from npu_models import Clamp, Graph, Input, Layer, Operator, Reshape
+from npu_models import AveragePool, Clamp, Graph, Input, Layer, MaxPool, Operator, Reshape, Window
 from npu_models.reference.checks import Array
 
 
@@ -30,11 +30,13 @@ class Network:
         inputs = tuple(Input(n, x.shape) for n, x in enumerate(self.inputs))
         return Graph(inputs, tuple(self.layers), (len(self.values) - 1, *more_outputs))
 
-    def grow(self, kind: str, widest: int) -> None:
+    def grow(
+        self, kind: str, widest: int, geometry: tuple[tuple[int, int], Window] | None = None
+    ) -> None:
         """Appends a layer of one of KINDS to a newest tensor of height x width x channels."""
         draw, x = self.draw, self.x
-        kernel, window = draw.window(x.shape, draw.size(4, 2))
-        if kind in ("conv", "depthwise") and draw.chance(0.3):
+        kernel, window = geometry or draw.window(x.shape, draw.size(4, 2))
+        if kind in ("conv", "depthwise") and not geometry and draw.chance(0.3):
             window = draw.dilated(x.shape, kernel, window)
         if kind == "conv":
             self.add(draw.conv(x, draw.integer(1, widest), kernel, window))
@@ -45,6 +47,8 @@ class Network:
             self.add(draw.fully_connected(x, draw.integer(1, widest)))
         elif kind == "pool":
             self.add(draw.pool(kernel, window))
+        elif kind.endswith("_pool"):
+            self.add((MaxPool if kind == "max_pool" else AveragePool)(kernel, window))
         elif kind == "add":
             newest = len(self.values) - 1
             alike = [n for n, value in enumerate(self.values) if value.shape == x.shape]

@@ -89,7 +89,9 @@ class PoolBench(Bench):
     @test
     def long_windows(self, draw: Draw) -> Operations:
         """Up to the most taps that the counter and the sum can hold."""
-        for taps in draw.size((255, 256, draw.integer(257, 30_000), MOST_POOL_TAPS), (70,)):
+        for taps in draw.size(
+            (255, 256, *(2 ** draw.rng.uniform(9, 15, 3)).astype(int), MOST_POOL_TAPS), (70,)
+        ):
             x = draw.int8(self.lanes) - draw.integers(0, 3, (1, taps, self.lanes))
             x[..., 0], x[..., -1] = draw.rng.permutation(INT8)
             yield Operation(AveragePool((1, taps)), (x.clip(*INT8).astype(np.int8),))

@@ -11,7 +11,9 @@ from npu_dv.stimulus import Draw
 from npu_models import NpuConfig, Softmax
 from npu_models.compiler.packets import LONGEST_SOFTMAX, int8, reserved
 from npu_models.layout import Field, Layout
-from npu_models.reference.checks import INT8, Array
+from npu_models.reference.checks import INT8, INT32, Array
+from npu_models.reference.fixed_point import rshift
+from npu_models.reference.softmax import exponentials, probabilities
 
 USER = Layout(Field("multiplier", 31), reserved(1), Field("shift", 5), reserved(11))
 
@@ -56,6 +58,35 @@ class SoftmaxBench(Bench):
             others = np.arange(-128, 128, draw.size(1, 40))
             rows = draw.rng.permuted(np.stack([np.full_like(others, 127), others], axis=1), axis=1)
             yield Operation(draw.softmax(), (rows.astype(np.int8),))
+
+    @test
+    def edges(self, draw: Draw) -> Operations:
+        """Adjacent multipliers between which a result changes, so the lowest bits decide it."""
+        count = draw.size(100, 3)
+        shift, distance = draw.integers(18, 23, count), draw.integers(1, 255, count)
+        # Many copies of a far logit let its exponential show through the sum.
+        copies = np.where(
+            draw.integers(0, 2, count), 1, 2 ** draw.integers(1, draw.size(7, 2), count)
+        )
+        reach = draw.rng.uniform(0.05, 5 + np.log(copies)) * 2.0 ** (57 - shift) / distance
+        low = np.minimum(reach, 2**31 - 1).astype(np.int64) // 2
+        high = 2 * low
+
+        def results(multiplier: Array) -> Array:
+            far = exponentials(distance, multiplier, shift)
+            both = np.stack([np.full(count, INT32[1]), far])
+            return probabilities(both, 2**19 + copies * rshift(far, 12))[1]
+
+        at_low = results(low)
+        while (high - low > 1).any():
+            middle = (low + high) // 2
+            same = (results(middle) == at_low).all(axis=0)
+            low, high = np.where(same, middle, low), np.where(same, high, middle)
+        for n in range(count):
+            top = draw.integer(distance[n] - 128, 127)
+            row = draw.rng.permutation([top, *[top - distance[n]] * copies[n]]).astype(np.int8)
+            for multiplier in (low[n], high[n]):
+                yield Operation(Softmax(multiplier, shift[n]), (row[None],))
 
     @test
     def diff_min(self, draw: Draw) -> Operations:

@@ -19,6 +19,7 @@ from npu_dv.benches.requant import RequantBench
 from npu_dv.benches.softmax import SoftmaxBench
 from npu_dv.case import COCOTBEXT, Operation
 from npu_dv.comparison import Expected
+from npu_dv.coverage.top import WINDOWED
 from npu_dv.design import Design
 from npu_dv.stimulus import Draw
 from npu_models import (
@@ -34,7 +35,7 @@ from npu_models import (
     Window,
     load_model,
 )
-from npu_models.compiler.packets import LONGEST_SOFTMAX, int8
+from npu_models.compiler.packets import LONGEST_SOFTMAX, Opcode, int8
 from npu_models.graph import single_layer
 from npu_models.layout import Lanes, Layout
 from npu_models.reference.checks import INT32, Array
@@ -133,6 +134,57 @@ class TopBench(Bench):
         for kind in (MaxPool, AveragePool):
             x = self._image(draw)
             yield run_alone(kind(x.shape[:2]), x)
+
+    @test
+    def geometry(self, draw: Draw) -> Operations:
+        """Kernel against stride against padding, for each operator that has a window."""
+        choices = ([code.name for code in WINDOWED], (1, 2, 3, 4), (1, 2, 3), ("bare", "padded"))
+        for _ in range(draw.size(25, 5)):
+            name, width, stride, padded = draw.aimed("window", choices)
+            x = draw.int8(draw.integer(1, 4), draw.integer(4, draw.size(12, 5)), draw.integer(1, 9))
+            (height, _), rows = draw.window(x.shape, 3)
+            left = draw.integer(1, int(width) - 1) if padded == "padded" and width != "1" else 0
+            padding = (*rows.padding[:2], left, draw.integer(0, int(width) - 1))
+            window = Window((rows.stride[0], int(stride)), padding)
+            network = Network(draw, x)
+            network.grow(name.lower(), self.config.lanes + 2, ((height, int(width)), window))
+            yield run_network(network)
+
+    @test
+    def operator_pairs(self, draw: Draw) -> Operations:
+        """One operator straight after another, with nothing read back in between."""
+        names = [code.name for code in Opcode if code > Opcode.STORE]
+        for _ in range(draw.size(20, 5)):
+            network = Network(draw, self._image(draw, 4))
+            for name in draw.aimed("pair", (names, names)):
+                network.grow(name.lower(), self.config.lanes + 2)
+            yield run_network(network, store_layers=False)
+
+    @test
+    def wide_fields(self, draw: Draw) -> Operations:
+        """Sizes, strides, dilations and pads far above the usual, each along one axis."""
+        longest = draw.size(self.config.activation_words // 4, 20)
+        for axis in (0, 1):
+
+            def along(value: int, axis: int = axis) -> tuple[int, int]:
+                return (1, value) if axis else (value, 1)
+
+            x = draw.int8(*along(draw.integer(longest // 2, longest)), 2)
+            stride, dilation = (
+                draw.integer(longest // 8, 2 ** draw.integer(14, 16) - 1) for _ in "ab"
+            )
+            before = max(0, dilation - draw.integer(0, longest // 2 - 1))
+            window = Window(
+                along(stride), (0, 0, before, 0) if axis else (before, 0, 0, 0), along(dilation)
+            )
+            yield run_alone(draw.conv(x, 2, along(2), window), x)
+            taps = x.size // 2 - draw.integer(0, 1)
+            yield run_alone(draw.pool(along(taps), Window()), x)
+            yield run_alone(MaxPool((1, 1)), x[: longest // 2, : longest // 2])
+        x = draw.int8(1, 1, draw.integer(longest, 4 * longest))
+        yield run_alone(Clamp((-100, 100)), x)
+        x = draw.int8(1, 1, self.config.lanes + 1)
+        yield run_alone(draw.depthwise(x, draw.integer(2, longest // 8), (1, 1), Window()), x)
 
     @test
     def fully_connected(self, draw: Draw) -> Operations:

@@ -5,11 +5,12 @@ import os
 import subprocess
 from pathlib import Path
 
-from npu_dv import paths, rtl
+from npu_dv import rtl
 from npu_dv.benches import BENCHES
 from npu_dv.commands import options
 from npu_dv.design import Design
 from npu_dv.report import console
+from npu_dv.signoff.parts import fingerprint, write_part
 from npu_dv.sim.toolchain import SIMULATORS, toolchain
 from npu_models import NpuConfig
 
@@ -21,6 +22,7 @@ OTHER_CONFIGS = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_rtl(parser)
+    options.add_params(parser)
     options.add_build_dir(parser)
 
 
@@ -28,7 +30,7 @@ def main(arguments: argparse.Namespace) -> int:
     replacements, tools = rtl.replacement_files(arguments.rtl), toolchain()
     for simulator in SIMULATORS.values():
         tools.version(simulator)
-    designs = [bench.our_design(NpuConfig()) for bench in BENCHES.values()]
+    designs = [bench.our_design(arguments.params) for bench in BENCHES.values()]
     designs += [BENCHES["top"].our_design(config) for config in OTHER_CONFIGS]
     commands = [_verilator(design) + _files(design.top, replacements) for design in designs]
     # Icarus takes an imported constant in a port connection for a new wire, and only -Wall tells.
@@ -41,8 +43,9 @@ def main(arguments: argparse.Namespace) -> int:
         if done.returncode or done.stderr:
             complaints.append(done.stderr)
             console.say(done.stderr)
-    figures = {"passed": not complaints, "runs": len(commands), "complaints": complaints}
-    paths.write_report(arguments.build_dir, "lint", figures)
+    figures = {"runs": len(commands), "complaints": complaints}
+    sources = fingerprint(arguments.rtl, config=arguments.params)
+    write_part(arguments.build_dir, "lint", sources, figures, passed=not complaints)
     console.say(f"{'FAILED' if complaints else 'PASSED'}: -Wall on {len(commands)} elaborations")
     return int(bool(complaints))
 

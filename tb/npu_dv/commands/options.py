@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from npu_dv import paths
+from npu_dv.benches import BENCHES
 from npu_dv.runner import Settings, available_cores
 from npu_models import NpuConfig, ParameterError
 
@@ -61,7 +62,7 @@ def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator
     add("--sim", default=sim, help="verilator or icarus")
     add_rtl(parser)
     add("--waves", action="store_true", help="leave an FST in sim_build/waves")
-    add("--jobs", type=whole_number(1, 4096), default=available_cores(), help="simulators at once")
+    add_jobs(parser)
     add(
         "--timeout",
         type=whole_number(1, 10**6),
@@ -70,6 +71,16 @@ def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator
         help="fail a simulator in which no cycle passes for this long (default: 60)",
     )
     add_build_dir(parser)
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    about = "simulators at once (default: one a core)"
+    parser.add_argument("--jobs", type=whole_number(1, 4096), default=available_cores(), help=about)
+
+
+def add_blocks(parser: argparse.ArgumentParser) -> None:
+    about = f"any of {', '.join(BENCHES)} (default: all)"
+    parser.add_argument("--block", type=names, action="extend", default=[], help=about)
 
 
 def add_design(parser: argparse.ArgumentParser) -> None:

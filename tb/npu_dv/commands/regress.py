@@ -1,11 +1,9 @@
 """Run the benches."""
 
 import argparse
-from functools import partial
 from pathlib import Path
 
 from npu_dv import paths
-from npu_dv.benches import BENCHES
 from npu_dv.commands import options
 from npu_dv.description import load_design
 from npu_dv.errors import UsageError
@@ -16,9 +14,9 @@ from npu_dv.runner import exit_status
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add_names = partial(add, type=options.names, action="extend", default=[])
-    add_names("--block", help=f"any of {', '.join(BENCHES)} (default: all)")
-    add_names("--test", help="names such as ties or requant.ties; * matches anything")
+    options.add_blocks(parser)
+    about = "names such as ties or requant.ties; * matches anything"
+    add("--test", type=options.names, action="extend", default=[], help=about)
     add("--seed", type=options.seed, default=1, help="the first seed, or `random` (default: 1)")
     add("--seeds", type=options.whole_number(1, MOST_SEEDS), default=1, help="how many seeds")
     add("--list", action="store_true", help="list the chosen tests and run nothing")

@@ -11,7 +11,7 @@ from npu_dv import paths, tensor_files
 from npu_dv.commands import options
 from npu_dv.debug.follow_up import by_signature
 from npu_dv.errors import UsageError
-from npu_dv.model_run import ModelRun, model_jobs, run_jobs
+from npu_dv.model_run import ModelRun, model_jobs, random_inputs, run_jobs
 from npu_dv.report import console
 from npu_dv.report.text import failure_note
 from npu_dv.runner import Runner, Settings, exit_status
@@ -80,8 +80,7 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
 def _inputs(arguments: argparse.Namespace, graph: Graph) -> tuple[list[Array], bool]:
     if arguments.input:
         return tensor_files.read_inputs(arguments.input, graph)
-    rng = np.random.default_rng(arguments.seed)
-    return [rng.integers(-128, 128, (1, *given.shape), np.int8) for given in graph.inputs], False
+    return random_inputs(graph, arguments.seed), False
 
 
 def _print(run: ModelRun, settings: Settings) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import rich.box
@@ -11,6 +11,7 @@ import rich.progress
 import rich.table
 from rich.text import Text
 
+from npu_dv.coverage.bins import scored
 from npu_dv.debug.follow_up import by_signature
 from npu_dv.report.text import failure_note
 from npu_dv.runner import Result, Settings
@@ -85,12 +86,18 @@ class Progress:
             self._console.print(Text(line, style))
 
 
-def summary(results: Sequence[Result], settings: Settings, seconds: float) -> None:
+def summary(
+    results: Sequence[Result], settings: Settings, seconds: float, hits: Mapping[str, int]
+) -> None:
+    def coverage(block: str) -> str:
+        bins = [count for name, count in scored(hits).items() if name.startswith(f"{block}.")]
+        return f"{sum(map(bool, bins))}/{len(bins)}"
+
     blocks = defaultdict(list)
     for result in results:
         blocks[result.job.block].append(result)
     table(
-        ("block", "tests", "failed", "values compared", "cycles", "seconds"),
+        ("block", "tests", "failed", "values compared", "cycles", "bins hit", "seconds"),
         (
             (
                 block,
@@ -98,6 +105,7 @@ def summary(results: Sequence[Result], settings: Settings, seconds: float) -> No
                 sum(not each.passed for each in members),
                 sum(each.outcome.compared for each in members),
                 sum(each.outcome.cycles for each in members),
+                coverage(block),
                 f"{sum(each.seconds for each in members):.1f}",
             )
             for block, members in blocks.items()

@@ -23,6 +23,7 @@ from npu_dv.sim.elaboration import SUPPORT_FILES, ports_command, require_ports, 
 from npu_dv.sim.toolchain import Simulator, Toolchain
 
 KEPT_BUILDS = 300
+WIDEST_TOGGLED = 1024  # bits: every bus, and no memory array
 _GRACEFUL_STOP = Path(__file__).resolve().with_name("graceful_stop.cpp")
 _COCOTB_MAIN = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
 _PROGRAM = "simulation"
@@ -35,7 +36,13 @@ class Recipe:
     bulk: bool = True
     waves: bool = False
     check_ports: bool = False  # for a top module that is not ours
-    optimize: bool = True  # not worth its compile time where Python sets the pace
+    level: int = 2  # of the C++ optimizer: not worth its time where Python or tracing sets the pace
+    coverage: bool = False
+    selector: bool = False
+
+    @property
+    def harness(self) -> str:
+        return harness_source(self.design, bulk=self.bulk, selector=self.selector)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,7 @@ class Build:
     tools: Toolchain
     program: Path
     fresh: bool
+    coverage: bool = False
 
     def command(self, seed: int, plusargs: Sequence[str]) -> list[str]:
         if self.simulator.name == "icarus":
@@ -52,7 +60,8 @@ class Build:
             return [vvp, "-n", "-m", library, str(self.program), *plusargs, "-fst"]
         # What no reset reaches starts random, as it would on a chip.
         unreset = ["+verilator+rand+reset+2", f"+verilator+seed+{seed % (2**31 - 1) + 1}"]
-        return [str(self.program), *unreset, *plusargs]
+        # A random start would count as toggles that no test made.
+        return [str(self.program), *unreset * (not self.coverage), *plusargs]
 
 
 class Builder:
@@ -79,7 +88,9 @@ class Builder:
                     # A file saved during the build would otherwise be cached under its old text.
                     if cached or self._compile(recipe, key, home):
                         home.touch()
-                        return Build(self.simulator, self.tools, home / _PROGRAM, not cached)
+                        return Build(
+                            self.simulator, self.tools, home / _PROGRAM, not cached, recipe.coverage
+                        )
         except OSError as error:
             raise ToolError(f"{error.filename}: {error.strerror}; cannot build there") from error
 
@@ -89,7 +100,7 @@ class Builder:
             self.version,
             version("cocotb"),
             self._commands(recipe),
-            harness_source(recipe.design, bulk=recipe.bulk),
+            recipe.harness,
             [_digest(path) for path in files],
             # A new header can hide one that the last build read.
             [sorted(p.name for p in Path(f).glob("*.*vh")) for f in recipe.design.include_folders],
@@ -137,9 +148,22 @@ class Builder:
             verilate += ["-LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"]
         if recipe.waves:
             verilate += ["--trace-fst", "--trace-structs"]
-        level = "-O2" if recipe.optimize and not recipe.waves else "-O0"
+        if recipe.coverage:
+            verilate += [
+                "--coverage-line",
+                "--coverage-toggle",
+                "--coverage-max-width",
+                str(WIDEST_TOGGLED),
+            ]
         # The runtime's flags are the same in every build, so that ccache compiles it once.
-        make = ["make", "-f", "Vtop.mk", f"OPT_FAST={level}", "OPT_GLOBAL=-O2", "VM_TIMING=1"]
+        make = [
+            "make",
+            "-f",
+            "Vtop.mk",
+            f"OPT_FAST=-O{recipe.level}",
+            "OPT_GLOBAL=-O2",
+            "VM_TIMING=1",
+        ]
         make += ["OBJCACHE=ccache"] * bool(self.tools.which("ccache"))
         return [[*verilate, *shared, "main.cpp", _GRACEFUL_STOP.name], make]
 
@@ -147,7 +171,7 @@ class Builder:
         """Builds in the cache, as Verilator's makefiles cannot work in a path with a space."""
         with tempfile.TemporaryDirectory(dir=self._folder, prefix=".scratch-") as name:
             scratch = Path(name)
-            (scratch / "harness.sv").write_text(harness_source(recipe.design, bulk=recipe.bulk))
+            (scratch / "harness.sv").write_text(recipe.harness)
             for support, text in SUPPORT_FILES.items():
                 (scratch / support).write_text(text)
             (scratch / "cocotb").symlink_to(cocotb_tools.config.libs_dir)

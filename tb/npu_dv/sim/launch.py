@@ -4,7 +4,9 @@ cocotb's own runner and Makefile can each report a pass after a failure, so none
 alone: the exit status, cocotb's results file and the log must all agree.
 """
 
+import os
 import re
+import signal
 import subprocess
 import threading
 import time
@@ -83,7 +85,7 @@ def _wait(process: subprocess.Popen[bytes], launch: Launch, stop: threading.Even
         if (latest := pulse.stat().st_size) != size:
             size, deadline = latest, time.monotonic() + launch.timeout
         elif time.monotonic() > deadline:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
             return False
     return True
 
@@ -96,7 +98,7 @@ def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
                 _GRACE_SECONDS_TRACING if (folder / WAVES_FILE).exists() else _GRACE_SECONDS
             )
         except subprocess.TimeoutExpired:
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
     process.wait()
 
 

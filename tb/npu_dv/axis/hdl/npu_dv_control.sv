@@ -34,6 +34,7 @@ module npu_dv_control
   logic [31:0] sent  /*verilator public_flat_rd*/ = 0;
   logic [31:0] failing_cycle  /*verilator public_flat_rd*/ = 0;
   logic [3*STREAMS-1:0] violations  /*verilator public_flat_rd*/ = 0;
+  logic [15:0] handshakes  /*verilator public_flat_rd*/ = 0;  // each combination that occurred
   logic hung  /*verilator public_flat_rd*/ = 0;
 
   typedef enum logic [2:0] {
@@ -99,12 +100,14 @@ module npu_dv_control
       end
       OPEN: begin
         sent = 0;
+        handshakes <= 0;
         received = 0;
         idle = 0;
         countdown <= settle_cycles;
         state <= RUN;
       end
       RUN: begin
+        handshakes[{s_axis_tvalid, s_axis_tready, m_axis_tvalid, m_axis_tready}] <= 1;
         // A cycle counts as idle only if the design, not a stall of ours, is what stands still.
         if (!m_axis_tvalid && (s_axis_tvalid || source_empty)) idle = idle + 1;
         if (s_axis_tvalid && s_axis_tready) begin

@@ -1,0 +1,27 @@
+"""Run the regression on a smaller array, on a larger one, and with fewer requantizer lanes."""
+
+import argparse
+from dataclasses import replace
+
+from npu_dv.commands import options
+from npu_dv.commands.scope import Scope, add_scope
+from npu_dv.errors import UsageError
+from npu_dv.regression import regress
+from npu_dv.report import console
+from npu_dv.runner import exit_status
+
+SIZES = ("ROWS=4,LANES=4", "ROWS=16,LANES=16", "REQUANT_LANES=2")
+
+add_arguments = add_scope
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.design:
+        raise UsageError(f"{arguments.design}: a description has one size; write one for each")
+    scope, sizes = Scope.of(arguments), {}
+    for size in SIZES:
+        console.say(size, "bold")
+        selection = replace(scope.selection, config=options.config(size))
+        output = scope.settings.output / "params" / size.replace("=", "").replace(",", "_")
+        sizes[size] = exit_status(regress(selection, replace(scope.settings, output=output))) == 0
+    return scope.finish("params", {"sizes": sizes}, passed=all(sizes.values()))

@@ -1,0 +1,20 @@
+"""Write sim_build/report/index.html from whichever parts have been run."""
+
+import argparse
+
+from npu_dv.commands.scope import Scope, add_scope
+from npu_dv.report import console
+from npu_dv.signoff.page import write_page
+
+add_arguments = add_scope
+
+
+def main(arguments: argparse.Namespace) -> int:
+    scope = Scope.of(arguments)
+    green = write_page(scope.settings.output, scope.sources)
+    page = scope.settings.output / "report" / "index.html"
+    console.say(
+        f"{'SIGNED OFF' if green else 'NOT SIGNED OFF'}: {page}",
+        "bold green" if green else "bold red",
+    )
+    return int(not green)

@@ -1,0 +1,57 @@
+"""What the sign-off commands share: which designs they work on, and how they finish."""
+
+import argparse
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from npu_dv.benches import BENCHES
+from npu_dv.commands import options
+from npu_dv.description import load_design
+from npu_dv.design import Design
+from npu_dv.job import Job
+from npu_dv.regression import Selection, chosen_jobs
+from npu_dv.report import console
+from npu_dv.runner import Runner, Settings
+from npu_dv.signoff.page import write_page
+from npu_dv.signoff.parts import fingerprint, write_part
+
+
+def add_scope(parser: argparse.ArgumentParser) -> None:
+    options.add_blocks(parser)
+    options.add_design(parser)
+    options.add_params(parser)
+    options.add_rtl(parser)
+    options.add_jobs(parser)
+    options.add_build_dir(parser)
+
+
+@dataclass(frozen=True)
+class Scope:
+    selection: Selection
+    settings: Settings
+    sources: str
+
+    @classmethod
+    def of(cls, arguments: argparse.Namespace) -> "Scope":
+        design = arguments.design and load_design(arguments.design)
+        selection = Selection(blocks=arguments.block, design=design, config=arguments.params)
+        settings = Settings(rtl=arguments.rtl, jobs=arguments.jobs, output=arguments.build_dir)
+        return cls(selection, settings, fingerprint(arguments.rtl, design, arguments.params))
+
+    def jobs(self) -> list[Job]:
+        return chosen_jobs(self.selection)
+
+    def designs(self) -> dict[str, Design]:
+        runner, jobs = Runner(self.settings), {job.block: job for job in self.jobs()}
+        return {block: runner.recipe(job, waves=False).design for block, job in jobs.items()}
+
+    def finish(
+        self, name: str, figures: Mapping[str, object], *, passed: bool, whole: bool = True
+    ) -> int:
+        output = self.settings.output
+        whole &= set(self.selection.blocks) in (set(), set(BENCHES))
+        write_part(output, name, self.sources, figures, passed=passed, whole=whole)
+        write_page(output, self.sources)
+        verdict, style = ("PASSED", "bold green") if passed else ("FAILED", "bold red")
+        console.say(f"{verdict}: {name}; {output / 'report' / 'index.html'}", style)
+        return int(not passed)

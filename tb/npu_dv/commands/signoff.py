@@ -1,0 +1,46 @@
+"""Run every part of sign-off, and write its report."""
+
+import argparse
+from pathlib import Path
+
+from npu_dv import paths
+from npu_dv.commands import coverage, formal, lint, mutate, params, report, synth
+from npu_dv.commands.scope import Scope, add_scope
+from npu_dv.errors import UsageError
+from npu_dv.model_run import model_jobs, random_inputs, run_jobs
+from npu_dv.regression import regress
+from npu_dv.runner import Runner
+from npu_models import ModelError, load_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_scope(parser)
+    coverage.add_options(parser)
+    mutate.add_options(parser)
+    about = "also plot this model's layers; may be repeated"
+    parser.add_argument("--model", type=Path, action="append", default=[], help=about)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.design:
+        raise UsageError(
+            f"{arguments.design}: on a design of yours, run coverage, mutate, formal or synth"
+        )
+    scope = Scope.of(arguments)
+    _layers(scope, [paths.EXAMPLES / "digits" / "digits.tflite", *arguments.model])
+    regress(scope.selection, scope.settings)
+    for part in (lint, formal, synth, coverage, params, mutate):
+        part.main(arguments)
+    return report.main(arguments)
+
+
+def _layers(scope: Scope, models: list[Path]) -> None:
+    runs = {}
+    for path in models:
+        graph = load_model(path)
+        try:
+            jobs = model_jobs(graph, random_inputs(graph, 1), scope.selection.config, 0, 1, 1)
+            runs[path.name] = run_jobs(jobs, Runner(scope.settings), lambda _: None).as_json()
+        except ModelError as error:
+            raise ModelError(f"{path}: {error}") from error
+    scope.finish("layers", {"models": runs}, passed=all(run["passed"] for run in runs.values()))

@@ -1,0 +1,31 @@
+"""Synthesize each block with Yosys: cells, memory bits and logic depth."""
+
+import argparse
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from functools import partial
+
+from npu_dv.commands.scope import Scope, add_scope
+from npu_dv.report import console
+from npu_dv.signoff.synthesis import synthesize
+from npu_dv.signoff.yosys import Yosys
+
+add_arguments = add_scope
+
+
+def main(arguments: argparse.Namespace) -> int:
+    scope = Scope.of(arguments)
+    designs = dict(reversed(scope.designs().items()))  # the top takes longest, so it starts first
+    with ThreadPoolExecutor(scope.settings.jobs) as pool:
+        sizes = dict(
+            zip(designs, pool.map(partial(synthesize, Yosys.find()), designs.values()), strict=True)
+        )
+    console.table(
+        ("block", "cells", "flip-flops", "memory bits", "depth"),
+        ((name, s.cells, s.flip_flops, s.memory_bits, s.depth) for name, s in sizes.items()),
+    )
+    problems = [f"{name}: {problem}" for name, size in sizes.items() for problem in size.problems]
+    for problem in problems:
+        console.say(problem, "red")
+    blocks = {name: asdict(size) for name, size in sizes.items()}
+    return scope.finish("synth", {"blocks": blocks}, passed=not problems)

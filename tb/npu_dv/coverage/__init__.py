@@ -1,0 +1,1 @@
+"""Functional coverage, sampled from the beats that crossed the streams."""

@@ -1,0 +1,91 @@
+"""What is covered at npu_top's ports, from the headers of programs that ran to their END."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from npu_dv.axis.stream import Beats
+from npu_dv.coverage.bins import Bins
+from npu_models import NpuConfig
+from npu_models.compiler.packets import COMMAND, HEADER_WORDS, REPLY, Cause, Opcode, Reply
+from npu_models.reference.checks import Array
+
+OPERATORS = [code for code in Opcode if code > Opcode.STORE]
+WINDOWED = (Opcode.CONV, Opcode.DEPTHWISE, Opcode.MAX_POOL, Opcode.AVERAGE_POOL)
+LARGEST_KERNEL, LARGEST_STRIDE = 4, 3  # larger ones share these bins
+GEOMETRIES = [
+    (kernel, stride, padded)
+    for kernel in range(1, LARGEST_KERNEL + 1)
+    for stride in range(1, LARGEST_STRIDE + 1)
+    for padded in ("bare", "padded")[: 1 + (kernel > 1)]
+]
+
+
+def sample(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> None:
+    replies = got.data[np.append(True, got.last)[:-1], :8]
+    kind, cause, opcode = (REPLY.unpack(replies, n)[:, 0] for n in ("kind", "cause", "opcode"))
+    is_status = kind == Reply.STATUS
+    for each in Cause:
+        bins.flag(f"status.{each.name}", is_status & (cause == each))
+    for code in (Opcode.CONV, Opcode.ADD, Opcode.SOFTMAX):
+        bins.flag(f"fault.{code.name}", (cause == Cause.ARITHMETIC_FAULT) & (opcode == code))
+    causes = cause[is_status]
+    bins.flag("status.passes_after_error", (causes[:-1] != 0) & (causes[1:] == 0))
+
+    programs = [each for each, ended in zip(_programs(sent), causes, strict=False) if not ended]
+    pairs = [f"{a[0]} {b[0]}" for program in programs for a, b in itertools.pairwise(program)]
+    for first, second in itertools.product(OPERATORS, OPERATORS):
+        bins.hits[f"pair.{first.name}.{second.name}"] += pairs.count(f"{first:d} {second:d}")
+    headers = np.array([each for program in programs for each in program], np.uint8)
+    headers = headers.reshape(-1, COMMAND.bytes)
+    fields = {name: COMMAND.unpack(headers, name)[:, 0] for name in COMMAND.slots}
+    _windows(bins, fields)
+    _convolutions(bins, fields, config)
+
+
+def _programs(sent: Beats) -> Iterator[list[Array]]:
+    """The headers of each program's operators."""
+    starts = np.flatnonzero(np.append(True, sent.last)[:-1])
+    begins = np.flatnonzero(sent.data[starts, 0] == Opcode.BEGIN)
+    for packets in np.split(starts, begins)[1:]:
+        operators = [n for n in packets if sent.data[n, 0] in OPERATORS]
+        yield [sent.data[n : n + HEADER_WORDS, :8].ravel() for n in operators]
+
+
+def _windows(bins: Bins, fields: dict[str, Array]) -> None:
+    kernels = np.minimum(fields["kernel_x"], LARGEST_KERNEL)
+    strides = np.minimum(fields["stride_x"], LARGEST_STRIDE)
+    padding = np.where(fields["pad_left"] > 0, "padded", "bare")
+    for code, (kernel, stride, padded) in itertools.product(WINDOWED, GEOMETRIES):
+        hit = (fields["opcode"] == code) & (kernels == kernel) & (strides == stride)
+        bins.flag(f"window.{code.name}.{kernel}.{stride}.{padded}", hit & (padding == padded))
+
+
+def _convolutions(bins: Bins, fields: dict[str, Array], config: NpuConfig) -> None:
+    for code in (Opcode.CONV, Opcode.DEPTHWISE):
+        name, mine = (
+            code.name,
+            {n: values[fields["opcode"] == code] for n, values in fields.items()},
+        )
+        pixels = mine["target_height"] * mine["target_width"]
+        bins.point(f"last_tile.{name}", (pixels - 1) % config.rows + 1, range(1, config.rows + 1))
+        lanes = (mine["target_channels"] - 1) % config.lanes + 1
+        bins.point(f"last_group.{name}", lanes, range(1, config.lanes + 1))
+        bins.flag(f"dilation.{name}", (mine["dilation_x"] > 1) & (mine["kernel_x"] > 1))
+        for role in ("source", "weight", "target"):
+            bins.point(f"zero_point.{name}.{role}", mine[f"{role}_zero_point"], (-128, 127))
+        # In a tile within one image row, this many pixels share a bank.
+        sharing = np.gcd(mine["stride_x"], config.rows)[mine["target_width"] > config.rows]
+        bins.point(f"bank_conflict.{name}", sharing, sorted({1, 2, config.rows // 2, config.rows}))
+        if code is Opcode.DEPTHWISE:
+            bins.point("depth_multiplier", mine["depth_multiplier"], (1, 2, 3, 9))
+            continue
+        terms, words = (
+            mine["kernel_y"] * mine["kernel_x"] * mine["source_channels"],
+            config.weight_words,
+        )
+        groups, replayed = -(-mine["target_channels"] // config.lanes), pixels > config.rows
+        bins.flag("weight_buffer.wraps", replayed & (terms < words) & (groups * terms > words))
+        bins.flag("weight_buffer.just_full", replayed & (terms == words))
+        bins.flag("weight_buffer.restreamed", replayed & (mine["restream"] == 1))

@@ -1,0 +1,103 @@
+"""Runs a block's ordinary tests on its mutants, and keeps its place so that it can resume."""
+
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from npu_dv import paths
+from npu_dv.errors import ToolError
+from npu_dv.job import Job
+from npu_dv.runner import Runner, Settings
+from npu_dv.signoff.mutants import NETLIST, Mutant, is_equivalent, plant
+from npu_dv.signoff.yosys import Yosys
+from npu_dv.sim.build import Recipe
+
+MUTANTS_PER_JOB = 25  # the most work that an interruption can lose
+
+
+class BaselineError(Exception):
+    """The unmutated netlist fails, so a mutant that fails would show nothing."""
+
+
+class Campaign:
+    def __init__(
+        self, tests: Sequence[Job], settings: Settings, folder: Path, tell: Callable[[str], None]
+    ) -> None:
+        self._tests, self._folder, self._tell = tests, folder.resolve(), tell
+        self._design = Runner(settings).recipe(tests[0], waves=False).design
+        self._runner = Runner(settings, adapt=self._on_netlist)
+        self._state: dict[str, Any] = paths.read_report(folder / "state.json") or {
+            "version": 1,
+            "tried": {},  # test -> mutants
+            "killed": {},  # mutant -> test
+            "equivalent": {},
+        }
+
+    def _on_netlist(self, recipe: Recipe) -> Recipe:
+        netlist = (self._folder / NETLIST,)
+        design = replace(recipe.design, sources=netlist, parameters={}, inner_streams=())
+        return replace(recipe, design=design, check_ports=False, selector=True, level=1)
+
+    def run(self, yosys: Yosys, count: int, seed: int) -> dict[str, Any]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        mutants = plant(yosys, self._design, self._folder, count, seed)
+        self._try([self._job(test, [0]) for test in self._tests if self._untried(test, [0])])
+        for test in self._tests:
+            waiting = self._untried(test, [mutant.number for mutant in self._alive(mutants)])
+            shares = max(self._runner.settings.jobs, -(-len(waiting) // MUTANTS_PER_JOB))
+            self._try(
+                [self._job(test, waiting[n::shares]) for n in range(min(shares, len(waiting)))]
+            )
+            self._tell(f"{test.name}: {len(self._alive(mutants))} of {len(mutants)} left")
+
+        proved = self._state["equivalent"]
+        unjudged = [mutant for mutant in self._alive(mutants) if str(mutant.number) not in proved]
+        with ThreadPoolExecutor(self._runner.settings.jobs) as pool:
+            judge = partial(is_equivalent, yosys, self._design.top, self._folder)
+            for mutant, verdict in zip(unjudged, pool.map(judge, unjudged), strict=True):
+                proved[str(mutant.number)] = verdict
+                self._save()
+        return self._figures(mutants)
+
+    def _alive(self, mutants: list[Mutant]) -> list[Mutant]:
+        return [mutant for mutant in mutants if str(mutant.number) not in self._state["killed"]]
+
+    def _untried(self, test: Job, numbers: list[int]) -> list[int]:
+        return sorted(set(numbers) - set(self._state["tried"].get(test.stem, [])))
+
+    def _job(self, test: Job, numbers: list[int]) -> Job:
+        return replace(test, mutants=tuple(numbers))
+
+    def _try(self, jobs: list[Job]) -> None:
+        for result in self._runner.run(jobs):
+            if result.failure:
+                raise ToolError(f"{result.job.name} broke off among the mutants: {result.failure}")
+            if why := result.outcome.killed.get("0"):
+                raise BaselineError(f"{result.job.name} fails on the unmutated netlist: {why}")
+            self._state["killed"] |= dict.fromkeys(result.outcome.killed, result.job.test)
+            self._state["tried"].setdefault(result.job.stem, []).extend(result.job.mutants)
+            self._save()
+
+    def _save(self) -> None:
+        paths.write_text(self._folder / "state.json", json.dumps(self._state))
+
+    def _figures(self, mutants: list[Mutant]) -> dict[str, Any]:
+        alive, proved = self._alive(mutants), self._state["equivalent"]
+        survivors, equivalent = (
+            sorted(
+                (each.place, each.change) for each in alive if proved[str(each.number)] == verdict
+            )
+            for verdict in (False, True)
+        )
+        killed = len(mutants) - len(alive)
+        return {
+            "mutants": len(mutants),
+            "killed": killed,
+            "score": killed / max(1, killed + len(survivors)),
+            "survivors": survivors,
+            "equivalent": equivalent,
+        }

@@ -1,0 +1,45 @@
+"""Each part of sign-off leaves a JSON file that says which sources it was run on."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import npu_models
+from npu_dv import paths, rtl
+from npu_dv.design import Design
+from npu_models import NpuConfig
+
+_KINDS = (".py", ".sv", ".toml", ".cpp")
+
+
+def fingerprint(
+    replaced: Path | None, design: Design | None = None, config: NpuConfig | None = None
+) -> str:
+    """Of the RTL under test, the benches and the reference: a change in any outdates a result."""
+    files = list(({p.stem: p for p in rtl.our_files()} | rtl.replacement_files(replaced)).values())
+    files += sorted(replaced.rglob("*.*vh")) if replaced else []
+    for package in (paths.PACKAGE, Path(npu_models.__file__).parent):
+        files += sorted(path for path in package.rglob("*") if path.suffix in _KINDS)
+    digest = hashlib.sha256(repr(config or NpuConfig()).encode())
+    if design:
+        files += map(Path, design.sources)
+        described = (design.ports, design.parameters, design.defines, design.tied, design.rounding)
+        digest.update(repr(described).encode())
+    for path in files:
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()[:16]
+
+
+def write_part(
+    output: Path,
+    name: str,
+    sources: str,
+    figures: Mapping[str, object],
+    *,
+    passed: bool,
+    whole: bool = True,
+) -> None:
+    """`whole` is false for a run on only some blocks, tests or mutants."""
+    paths.write_report(
+        output, name, {"passed": passed, "whole": whole, "sources": sources, **figures}
+    )
