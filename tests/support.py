@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import pywellen
 
 from npu_dv import paths, rtl
@@ -22,6 +23,11 @@ always @(posedge clk_i) if (rst_ni && m_axis_tvalid) begin
   while (spin != {m_axis_tdata[30:0], 1'b0}) spin = spin * 3;
   $display(spin);
 end"""
+
+
+def some_long(names, *slow):
+    """Test parameters, of which the `slow` ones are left to `make test-long`."""
+    return [pytest.param(name, marks=[pytest.mark.long] * (name in slow)) for name in names]
 
 
 def run(*command, cwd, **environment):

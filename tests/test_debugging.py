@@ -33,6 +33,7 @@ from support import (
     npu_dv,
     plant,
     signals,
+    some_long,
     traced_cycles,
     value_in_cycle,
 )
@@ -152,7 +153,7 @@ def test_a_late_assertion_leaves_a_window_with_the_failing_edge(sim, tmp_path):
     assert signals(fst)["clk"].signal.value_at(5000 * 10_000 + 5000) == 1
 
 
-@pytest.mark.parametrize("sim", SIMULATORS)
+@pytest.mark.parametrize("sim", some_long(SIMULATORS, "verilator"))
 def test_a_loop_without_delay_leaves_the_cycles_before_it(sim, tmp_path):
     flags = ("--rtl", plant(tmp_path / "rtl", "npu_requant", adding(SPIN)), "--timeout", 5)
     done = npu_dv("regress", "--test", "requant.ties", "--sim", sim, *flags, cwd=tmp_path)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from npu_dv import cli, runner
+from npu_dv import runner
 from npu_dv.failure import Failure
 from npu_dv.job import MESSAGES, OUTCOME_FILE, Job, Outcome
 from npu_dv.runner import Result, Runner, Settings, exit_status, verdict
@@ -122,7 +122,7 @@ def test_a_run_that_breaks_off_leaves_no_old_results(tmp_path):
     (tmp_path / "results.xml").write_text("<testsuites/>")
     folder = plant(tmp_path / "rtl", "npu_scale", adding("not verilog"))
     flags = ["--block", "requant", "--sim", "icarus", f"--rtl={folder}", f"--build-dir={tmp_path}"]
-    assert cli.main(["regress", *flags]) == 2
+    assert_refused(npu_dv("regress", *flags, cwd=tmp_path), "rejects the RTL")
     assert not (tmp_path / "results.xml").exists()
 
 

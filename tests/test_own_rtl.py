@@ -15,7 +15,7 @@ from npu_dv.errors import UsageError
 from npu_dv.file_list import SourceSet
 from npu_dv.job import Job
 from npu_models import NpuConfig
-from support import ROOT, assert_refused, npu_dv, plant, play, run
+from support import ROOT, assert_refused, npu_dv, plant, play, run, some_long
 
 SIMULATORS = ["verilator", "icarus"]
 TRUNCATES = "scaler.v", "(64'sd1 <<< (shift - 1))", "64'sd0"
@@ -70,7 +70,7 @@ def test_the_pytest_fixture(installed, example):
     assert failing.returncode == 1 and "values differ" in failing.stdout
 
 
-@pytest.mark.parametrize("sim", SIMULATORS)
+@pytest.mark.parametrize("sim", some_long(SIMULATORS, "verilator"))
 def test_the_stock_makefile(installed, example, sim):
     tools = run(installed / "npu-dv", "setup", "--bin", cwd=example).stdout.strip()
     path = os.pathsep.join([str(installed), tools, os.environ["PATH"]])
@@ -113,7 +113,7 @@ def test_a_wrong_description_is_refused(example, old, new, phrase):
     assert_refused(regress(example, "--sim", "icarus"), phrase)
 
 
-@pytest.mark.parametrize("sim", SIMULATORS)
+@pytest.mark.parametrize("sim", some_long(SIMULATORS, "verilator"))
 def test_verilog_2005_may_use_systemverilog_keywords_as_names(example, sim):
     edit(example, "scaler.v", "value", "final")
     assert regress(example, "--sim", sim, "--test", "ties").returncode == 0

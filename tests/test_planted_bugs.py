@@ -7,7 +7,7 @@ import pytest
 
 from npu_dv.case_file import load_case
 from npu_dv.debug.replay import case_counts
-from support import DIGITS, TIES_UP, npu_dv, plant, traced_cycles, value_in_cycle
+from support import DIGITS, TIES_UP, npu_dv, plant, some_long, traced_cycles, value_in_cycle
 
 
 @dataclass
@@ -73,7 +73,7 @@ def first_line(done):
     return re.search(r"^FAIL .*\n(.*)", done.stdout, re.MULTILINE)[1]
 
 
-@pytest.mark.parametrize("name", BUGS)
+@pytest.mark.parametrize("name", some_long(BUGS, "truncating_average_in_a_whole_model"))
 def test_from_red_to_a_small_case(name, tmp_path):
     bug = BUGS[name]
     flags = ("--rtl", plant(tmp_path / "rtl", *bug.edit), "--sim", bug.sim)

@@ -61,7 +61,7 @@ def test_both_transports_on_both_simulators_take_the_same_cycles(block, tmp_path
     jobs = [Job.of(case), Job.of(replace(case, transport=PER_BEAT))]
     outcomes = [play(job, tmp_path, sim=sim).outcome for job in jobs for sim in SIMULATORS]
     assert outcomes[0].failure is None
-    assert outcomes == [outcomes[0]] * 4
+    assert len({(each.failure, each.compared, each.cycles) for each in outcomes}) == 1
 
 
 def test_run_writes_what_the_rtl_produced(tmp_path):

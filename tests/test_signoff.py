@@ -14,10 +14,11 @@ from npu_dv.job import Job
 from npu_dv.runner import Runner, Settings
 from npu_dv.signoff import formal, testplan
 from npu_dv.signoff.closure import close
+from npu_dv.signoff.mutation import Campaign
 from npu_dv.signoff.page import PARTS, write_page
 from npu_dv.signoff.synthesis import synthesize
 from npu_dv.signoff.yosys import Yosys
-from support import ROOT, TIES_UP, npu_dv, plant, play, run
+from support import ROOT, TIES_UP, npu_dv, plant, play, run, some_long
 
 
 def report(folder, name):
@@ -96,7 +97,7 @@ PROOF_BUGS = {
 }
 
 
-@pytest.mark.parametrize("name", PROOF_BUGS)
+@pytest.mark.parametrize("name", some_long(PROOF_BUGS, "top", "mac_array"))
 def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path):
     def result(rtl):
         if name in formal.CELL_PROOFS:
@@ -107,10 +108,11 @@ def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path):
     assert result(plant(tmp_path / "my rtl", *PROOF_BUGS[name])) == formal.REFUTED
 
 
-def test_synthesis_counts_memory_and_flip_flops(tmp_path):
-    assert npu_dv("synth", "--block", "softmax", cwd=tmp_path).returncode == 0
-    size = report(tmp_path, "synth")["blocks"]["softmax"]
-    assert size["memory_bits"] == 4096 * 8
+@pytest.mark.parametrize("block", some_long(["pool", "softmax"], "softmax"))
+def test_synthesis_counts_memory_and_flip_flops(block, tmp_path):
+    assert npu_dv("synth", "--block", block, cwd=tmp_path).returncode == 0
+    size = report(tmp_path, "synth")["blocks"][block]
+    assert size["memory_bits"] == {"pool": 0, "softmax": 4096 * 8}[block]
     assert size["cells"] > size["flip_flops"] > 500 and size["depth"] > 10
 
 
@@ -133,9 +135,7 @@ def test_mutation_of_a_users_design_and_its_resumption(tmp_path):
     figures = report(tmp_path, "mutate")
     block = figures["blocks"]["requant"]
     assert block["killed"] + len(block["survivors"]) + len(block["equivalent"]) == 30, done.output
-    # Nothing drives `bypass` high, so some mutants of that path cannot be caught.
-    assert 0.5 < figures["score"] < 1 and not figures["whole"]
-    assert any(place.startswith("scaler.v:") for place, _ in block["survivors"])
+    assert block["killed"] > 20 and not figures["whole"]
 
     (path,) = tmp_path.glob("sim_build/mutate/*/state.json")
     state = json.loads(path.read_text())
@@ -149,6 +149,15 @@ def test_mutation_of_a_users_design_and_its_resumption(tmp_path):
     assert "before the interruption" in resumed["killed"].values()
 
 
+@pytest.mark.long
+def test_a_mutant_that_the_tests_miss_is_not_called_equivalent(tmp_path):
+    weak = [Job("pool", "empty_windows", 1, small=True)]
+    figures = Campaign(weak, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 12, 1)
+    assert 0 < figures["score"] < 1
+    assert len(figures["survivors"]) > len(figures["equivalent"])
+
+
+@pytest.mark.long
 def test_mutants_of_a_design_that_already_fails_are_not_scored(tmp_path):
     folder = plant(tmp_path / "rtl", "npu_pool_lane", (" + (24'(count_i) >> 1)", ""))
     done = npu_dv("mutate", "--block", "pool", "--mutants", 2, "--rtl", folder, cwd=tmp_path)

@@ -57,8 +57,17 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _interrupt_once(*_: object) -> NoReturn:
+    """A second signal must not break off the stopping of simulators and the closing of waves."""
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that simulators are stopped too
+    signal.signal(signal.SIGTERM, _interrupt_once)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt_once)
     try:
         arguments = _parser().parse_args(argv)
         return int(arguments.main(arguments))

@@ -41,7 +41,7 @@ def sources_of(top: str, replacements: dict[str, Path]) -> tuple[Path, ...]:
     ours = {path.stem: path for path in our_files()}
     files = ours | replacements
     # A user's other files need not be named after their modules, so they come with any of theirs.
-    helpers = [name for name in replacements if name not in ours]
+    companions = [name for name in replacements if name not in ours]
     needed, pending = set(), [top]
     while pending:
         name = pending.pop()
@@ -49,7 +49,7 @@ def sources_of(top: str, replacements: dict[str, Path]) -> tuple[Path, ...]:
             needed.add(name)
             code = re.sub(rb"//.*", b"", files[name].read_bytes())
             pending += files.keys() & {word.decode() for word in re.findall(rb"\w+", code)}
-            pending += helpers if name in replacements else []
+            pending += companions if name in replacements else []
     packages_first = sorted(files, key=lambda name: not name.endswith("pkg"))
     return tuple(files[name] for name in packages_first if name in needed)
 

@@ -87,7 +87,7 @@ class Runner:
         waves = self.settings.waves and not any(job.shrink for job in jobs)
         kinds = {job.build_kind: job for job in jobs}
         recipes = {kind: self.recipe(job, waves) for kind, job in kinds.items()}
-        self._require_replacements_used(list(recipes.values()))
+        self.require_replacements_used(list(recipes.values()))
         builds = {kind: self.build(recipe) for kind, recipe in recipes.items()}
         with self.stopping_on_error(ThreadPoolExecutor(self.settings.jobs)) as pool:
             futures = [pool.submit(self._run, job, builds[job.build_kind], waves) for job in jobs]
@@ -139,7 +139,7 @@ class Runner:
             Recipe(design, bulk, waves, check_ports=foreign, level=2 if bulk and not waves else 0)
         )
 
-    def _require_replacements_used(self, recipes: list[Recipe]) -> None:
+    def require_replacements_used(self, recipes: list[Recipe]) -> None:
         used = {source for recipe in recipes for source in recipe.design.sources}
         if self._replacements and used.isdisjoint(self._replacements.values()):
             tops = ", ".join(sorted({recipe.design.top for recipe in recipes}))

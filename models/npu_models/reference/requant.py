@@ -61,6 +61,8 @@ class Requant(Operator):
             "zero_point": wide(self.zero_point),
             "high_product": product,
             "rounded_shift": scaled,
+            "clamp_min": wide(self.activation[0]),
+            "clamp_max": wide(self.activation[1]),
             "result": np.clip(scaled + self.zero_point, *self.activation).astype(np.int8),
             "fault": fault,
         }

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     scope, count, seed = Scope.of(arguments), arguments.mutants, arguments.seed
     jobs, blocks = [job for job in scope.jobs() if job.transport == BULK], {}
-    for block in dict.fromkeys(job.block for job in jobs):
+    for block in scope.designs():
         folder = scope.settings.output / "mutate" / f"{block}-{seed}-{count}-{scope.sources}"
         tests = [job for job in jobs if job.block == block]
         try:

@@ -43,7 +43,9 @@ class Scope:
 
     def designs(self) -> dict[str, Design]:
         runner, jobs = Runner(self.settings), {job.block: job for job in self.jobs()}
-        return {block: runner.recipe(job, waves=False).design for block, job in jobs.items()}
+        recipes = {block: runner.recipe(job, waves=False) for block, job in jobs.items()}
+        runner.require_replacements_used(list(recipes.values()))
+        return {block: recipe.design for block, recipe in recipes.items()}
 
     def finish(
         self, name: str, figures: Mapping[str, object], *, passed: bool, whole: bool = True

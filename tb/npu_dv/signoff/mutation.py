@@ -29,7 +29,7 @@ class Campaign:
     ) -> None:
         self._tests, self._folder, self._tell = tests, folder.resolve(), tell
         self._design = Runner(settings).recipe(tests[0], waves=False).design
-        self._runner = Runner(settings, adapt=self._on_netlist)
+        self._runner = Runner(replace(settings, rtl=None), adapt=self._on_netlist)
         self._state: dict[str, Any] = paths.read_report(folder / "state.json") or {
             "version": 1,
             "tried": {},  # test -> mutants

@@ -24,7 +24,8 @@ def fingerprint(
     if design:
         files += map(Path, design.sources)
         described = (design.ports, design.parameters, design.defines, design.tied, design.rounding)
-        digest.update(repr(described).encode())
+        limits = (design.ranges, design.profile, design.input.slots, design.output.slots)
+        digest.update(repr((described, limits)).encode())
     for path in files:
         digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]
