@@ -53,7 +53,7 @@ BUGS = {
     ),
     "wrap_for_saturate": Bug(
         ("npu_pkg", ("    if (x > 33'(highest)) return highest;\n", "")),
-        "softmax.pairs",
+        "requant.rails",
         "wraps instead of saturating",
         sim="icarus",
     ),

@@ -6,8 +6,7 @@ module npu_exp
     input  logic          clk_i,
     input  logic   [11:0] load_i,
     input  int32_t        a_i,
-    input  logic          discard_i,  // the result is 0, whatever a is
-    output int32_t        exp_o
+    output logic   [30:0] exp_o
 );
 
   localparam int32_t ONE_THIRD = 715827883;
@@ -18,43 +17,56 @@ module npu_exp
   };
 
   typedef struct packed {
-    logic       discard;
     logic       zero;
     logic [6:0] quarters;
   } rest_t;
 
-  int32_t x, x_q[3], x2_q[2], x3_q, x4_q, p_q, y_q[8];
+  // x is within 1/8, so each power of it is three bits narrower than the last.
+  logic signed [28:0] x, x_q[3];
+  logic [25:0] x2_q[2];
+  logic signed [23:0] x3_q;
+  logic [19:0] x4_q;
+  logic [24:0] p_q;
+  logic [30:0] y_q[8];
   rest_t rest_q[11];
 
   // 32 * (a mod 2^24 - 2^24) + 2^28: the remainder, centred on -1/8
-  assign x = {{4{!a_i[23]}}, a_i[22:0], 5'd0};
+  assign x = {!a_i[23], a_i[22:0], 5'd0};
+
+  // x^2/2 + x^3/6 + x^4/24. Both rounded halvings are of values that are never negative.
+  function automatic logic [24:0] polynomial(input logic [25:0] x2, input logic signed [23:0] x3,
+                                             input logic [19:0] x4);
+    logic signed [23:0] thirds;
+    thirds = x3 + ((24'(x4) + 24'd2) >> 2);
+    return 25'((x2 + 26'(high_product(32'(thirds), ONE_THIRD)) + 1'b1) >> 1);
+  endfunction
 
   always_ff @(posedge clk_i) begin
     if (load_i[0]) begin
       x_q[0] <= x;
-      x2_q[0] <= high_product(x, x);
-      rest_q[0] <= {discard_i, a_i == 0, ~a_i[30:24]};
+      x2_q[0] <= 26'(high_product(32'(x), 32'(x)));
+      rest_q[0] <= {!a_i[31], ~a_i[30:24]};
     end
     if (load_i[1]) begin
       x_q[1] <= x_q[0];
       x2_q[1] <= x2_q[0];
-      x3_q <= high_product(x2_q[0], x_q[0]);
-      x4_q <= high_product(x2_q[0], x2_q[0]);
+      x3_q <= 24'(high_product(32'(x2_q[0]), 32'(x_q[0])));
+      x4_q <= 20'(high_product(32'(x2_q[0]), 32'(x2_q[0])));
       rest_q[1] <= rest_q[0];
     end
     if (load_i[2]) begin
       x_q[2] <= x_q[1];
-      p_q <= rounding_shift(high_product(rounding_shift(x4_q, 2) + x3_q, ONE_THIRD) + x2_q[1], 1);
+      p_q <= polynomial(x2_q[1], x3_q, x4_q);
       rest_q[2] <= rest_q[1];
     end
     if (load_i[3]) begin
-      y_q[0] <= EXP_MINUS_EIGHTH + high_product(EXP_MINUS_EIGHTH, x_q[2] + p_q);
+      y_q[0] <= 31'(EXP_MINUS_EIGHTH + high_product(EXP_MINUS_EIGHTH, 32'(x_q[2]) + 32'(p_q)));
       rest_q[3] <= rest_q[2];
     end
     if (load_i[10:4] != 0) begin
       for (int n = 0; n < 7; n++) begin
         if (load_i[4+n]) begin
-          y_q[n+1] <= rest_q[3+n][n] ? high_product(y_q[n], FACTORS[n*32+:32]) : y_q[n];
+          y_q[n+1] <= rest_q[3+n][n] ? 31'(high_product(32'(y_q[n]), FACTORS[n*32+:32])) : y_q[n];
           rest_q[4+n] <= rest_q[3+n];
         end
       end
@@ -67,7 +79,7 @@ module npu_exp
   assign unused_quarters = ^rest.quarters;
 
   always_ff @(posedge clk_i) begin
-    if (load_i[11]) exp_o <= rest.discard ? 0 : rest.zero ? 32'h7fff_ffff : y_q[7];
+    if (load_i[11]) exp_o <= rest.zero ? '1 : y_q[7];
   end
 
 endmodule

@@ -8,7 +8,7 @@ module npu_reciprocal
     input  logic          start_i,
     input  logic   [30:0] a_i,
     output logic          busy_o,
-    output int32_t        result_o
+    output logic   [30:0] result_o
 );
 
   // With 29 fraction bits
@@ -23,7 +23,7 @@ module npu_reciprocal
   assign busy_o = steps_left_q != 0;
   assign correcting = steps_left_q[0] && steps_left_q != 7;
   assign product = high_product(y_q, correcting ? error_q : half_q);
-  assign result_o = y_q[30] ? 32'h7fff_ffff : y_q <<< 1;
+  assign result_o = y_q[30] ? '1 : {y_q[29:0], 1'b0};
   assign unused_lowest_bit = a_i[0];
 
   always_ff @(posedge clk_i) begin

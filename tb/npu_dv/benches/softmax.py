@@ -5,15 +5,14 @@ import numpy as np
 from npu_dv.axis.stream import Stream
 from npu_dv.benches.adapter import Fields
 from npu_dv.benches.bench import Bench, Operations, test
+from npu_dv.benches.softmax_edges import Edges
 from npu_dv.case import Operation
 from npu_dv.design import Design
 from npu_dv.stimulus import Draw
 from npu_models import NpuConfig, Softmax
 from npu_models.compiler.packets import LONGEST_SOFTMAX, int8, reserved
 from npu_models.layout import Field, Layout
-from npu_models.reference.checks import INT8, INT32, Array
-from npu_models.reference.fixed_point import rshift
-from npu_models.reference.softmax import exponentials, probabilities
+from npu_models.reference.checks import INT8, Array
 
 USER = Layout(Field("multiplier", 31), reserved(1), Field("shift", 5), reserved(11))
 
@@ -62,31 +61,14 @@ class SoftmaxBench(Bench):
     @test
     def edges(self, draw: Draw) -> Operations:
         """Adjacent multipliers between which a result changes, so the lowest bits decide it."""
-        count = draw.size(100, 3)
-        shift, distance = draw.integers(18, 23, count), draw.integers(1, 255, count)
-        # Many copies of a far logit let its exponential show through the sum.
-        copies = np.where(
-            draw.integers(0, 2, count), 1, 2 ** draw.integers(1, draw.size(7, 2), count)
-        )
-        reach = draw.rng.uniform(0.05, 5 + np.log(copies)) * 2.0 ** (57 - shift) / distance
-        low = np.minimum(reach, 2**31 - 1).astype(np.int64) // 2
-        high = 2 * low
+        yield from Edges(draw, draw.size(20, 2), 6, 1).both_sides()
+        yield from Edges(draw, draw.size(30, 1), 12, draw.size(200, 4)).both_sides()
 
-        def results(multiplier: Array) -> Array:
-            far = exponentials(distance, multiplier, shift)
-            both = np.stack([np.full(count, INT32[1]), far])
-            return probabilities(both, 2**19 + copies * rshift(far, 12))[1]
-
-        at_low = results(low)
-        while (high - low > 1).any():
-            middle = (low + high) // 2
-            same = (results(middle) == at_low).all(axis=0)
-            low, high = np.where(same, middle, low), np.where(same, high, middle)
-        for n in range(count):
-            top = draw.integer(distance[n] - 128, 127)
-            row = draw.rng.permutation([top, *[top - distance[n]] * copies[n]]).astype(np.int8)
-            for multiplier in (low[n], high[n]):
-                yield Operation(Softmax(multiplier, shift[n]), (row[None],))
+    @test
+    def last_bits(self, draw: Draw) -> Operations:
+        """Results that change if an exponential is wrong by one part in 2^31."""
+        yield from Edges(draw, draw.size(1500, 100), 0.6, 1).sharpest()
+        yield from Edges(draw, draw.size(200, 10), 5, 3).sharpest()
 
     @test
     def diff_min(self, draw: Draw) -> Operations:

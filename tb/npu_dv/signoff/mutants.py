@@ -1,6 +1,7 @@
-"""Plants faults with Yosys, all behind one selector, and proves which change nothing."""
+"""Plants faults with Yosys, all behind one selector."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from npu_dv.axis.harness import SELECTOR, SELECTOR_BITS
 from npu_dv.design import Design
 from npu_dv.signoff.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
 
-NETLIST = "mutants.v"
-EQUIVALENCE_SECONDS = 20
+BASE, NETLIST = "base.il", "mutants.v"
+# Multipliers, memories and spared modules, which a proof does not look into
+CUT_CELLS = "t:$mul t:$mem_v2 t:* t:$* %d"
 _SELECT = re.compile(r" -ctrl \S+ \d+ \d+")
 
 
@@ -20,12 +22,25 @@ class Mutant:
     place: str
     change: str
 
+    @property
+    def always_on(self) -> str:
+        return _SELECT.sub("", self.command)
 
-def plant(yosys: Yosys, design: Design, folder: Path, count: int, seed: int) -> list[Mutant]:
-    """Leaves the netlist in `folder`. Mutant 0 is the design unchanged."""
+    @property
+    def on_clock(self) -> bool:
+        return bool(re.search(r" -port \w*(CLK|clk)", self.command))
+
+
+def plant(
+    yosys: Yosys, design: Design, folder: Path, count: int, seed: int, spared: Sequence[Design] = ()
+) -> list[Mutant]:
+    """Leaves the netlist in `folder`. Mutant 0 is the design unchanged.
+
+    The modules in `spared` get no faults, and stay instances of their RTL.
+    """
     yosys.run(
         folder,
-        read_step(folder, design),
+        " --blackboxed-module ".join([read_step(folder, design), *(each.top for each in spared)]),
         f"prep -flatten -top {design.top}",
         MAP_SMALL_ARRAYS,
         # A fault in logic that synthesis would remove says nothing about a bench.
@@ -33,16 +48,39 @@ def plant(yosys: Yosys, design: Design, folder: Path, count: int, seed: int) -> 
         "wreduce",
         "opt -full",
         "setundef -zero",
-        "write_rtlil base.il",
+        "chtype -map $shiftx $shift",  # Verilator misreads a select that is partly out of range
+        f"rename -enumerate -pattern cut_% {CUT_CELLS}",
+        f"write_rtlil {BASE}",
         "design -reset",
-        "read_rtlil base.il",
+        f"read_rtlil {BASE}",
         f"mutate -list {count} -seed {seed} -ctrl {SELECTOR} {SELECTOR_BITS} 1 -o list.txt",
     )
     lines = (folder / "list.txt").read_text().splitlines()
     mutants = [_parse(number, line) for number, line in enumerate(lines, start=1)]
     commands = (mutant.command for mutant in mutants)
-    yosys.run(folder, "read_rtlil base.il", *commands, f"write_verilog -noattr {NETLIST}")
+    yosys.run(
+        folder,
+        f"read_rtlil {BASE}",
+        *commands,
+        "bwmuxmap",
+        "bmuxmap",
+        "demuxmap",
+        f"write_verilog -noattr {NETLIST}",
+    )
+    for module in spared:
+        (folder / NETLIST).write_text(_with_own_parameters((folder / NETLIST).read_text(), module))
     return mutants
+
+
+def _with_own_parameters(netlist: str, module: Design) -> str:
+    """Yosys also passes a spared module its localparams and genvars, which Verilator refuses."""
+
+    def kept(instance: re.Match[str]) -> str:
+        given = re.findall(r"\.(\w+)(\(.*?\))", instance[0])
+        own = ", ".join(f".{name}{value}" for name, value in given if name in module.parameters)
+        return f"  {module.top} #({own})"
+
+    return re.sub(rf"(?ms)^  {module.top} #\(.*?^  \)", kept, netlist)
 
 
 def _parse(number: int, line: str) -> Mutant:
@@ -54,24 +92,3 @@ def _parse(number: int, line: str) -> Mutant:
         where = f"{options['wire']}[{options['wirebit']}]"
     place = f"{source[1]}:{source[2]}" if source else "logic that Yosys made"
     return Mutant(number, command, place, f"{options['mode']} on {where}")
-
-
-def is_equivalent(yosys: Yosys, top: str, folder: Path, mutant: Mutant) -> bool:
-    """True only if every register and output provably keeps its value. A timeout proves nothing."""
-    steps = (
-        "read_rtlil base.il",
-        # Only ports and registers are compared, so the logic between them may differ.
-        "rename -hide w:* t:$*ff* %co:+[Q] x:* %u %d",
-        f"copy {top} unchanged",
-        _SELECT.sub("", mutant.command),
-        f"equiv_make unchanged {top} both",
-        "hierarchy -top both",
-        "opt_merge -share_all",
-        "opt_clean",
-        "equiv_simple -seq 1 -short",
-        "equiv_induct -seq 1",
-        "equiv_status -assert",
-    )
-    script = folder / f"equivalence-{mutant.number}.ys"
-    script.write_text("\n".join(steps) + "\n")
-    return yosys.attempt(folder, ["yosys", "-q", "-s", script.name], EQUIVALENCE_SECONDS)[0]

@@ -4,15 +4,17 @@ import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from npu_dv import paths
+from npu_dv.benches.top import BLOCKS
+from npu_dv.design import Design
 from npu_dv.errors import ToolError
 from npu_dv.job import Job
 from npu_dv.runner import Runner, Settings
-from npu_dv.signoff.mutants import NETLIST, Mutant, is_equivalent, plant
+from npu_dv.signoff.equivalence import Prover
+from npu_dv.signoff.mutants import NETLIST, Mutant, plant
 from npu_dv.signoff.yosys import Yosys
 from npu_dv.sim.build import Recipe
 
@@ -23,12 +25,18 @@ class BaselineError(Exception):
     """The unmutated netlist fails, so a mutant that fails would show nothing."""
 
 
+def _inner_blocks(test: Job) -> list[Design]:
+    """The top's mutants are all in logic that no other bench reaches."""
+    return [bench.our_design(test.config) for bench in BLOCKS.values() if test.block == "top"]
+
+
 class Campaign:
     def __init__(
         self, tests: Sequence[Job], settings: Settings, folder: Path, tell: Callable[[str], None]
     ) -> None:
         self._tests, self._folder, self._tell = tests, folder.resolve(), tell
         self._design = Runner(settings).recipe(tests[0], waves=False).design
+        self._spared = _inner_blocks(tests[0])
         self._runner = Runner(replace(settings, rtl=None), adapt=self._on_netlist)
         self._state: dict[str, Any] = paths.read_report(folder / "state.json") or {
             "version": 1,
@@ -38,13 +46,14 @@ class Campaign:
         }
 
     def _on_netlist(self, recipe: Recipe) -> Recipe:
-        netlist = (self._folder / NETLIST,)
-        design = replace(recipe.design, sources=netlist, parameters={}, inner_streams=())
+        inner = [path for path in self._design.sources if Path(path).stem != self._design.top]
+        sources = (*inner * bool(self._spared), self._folder / NETLIST)
+        design = replace(recipe.design, sources=sources, parameters={}, inner_streams=())
         return replace(recipe, design=design, check_ports=False, selector=True, level=1)
 
     def run(self, yosys: Yosys, count: int, seed: int) -> dict[str, Any]:
         self._folder.mkdir(parents=True, exist_ok=True)
-        mutants = plant(yosys, self._design, self._folder, count, seed)
+        mutants = plant(yosys, self._design, self._folder, count, seed, self._spared)
         self._try([self._job(test, [0]) for test in self._tests if self._untried(test, [0])])
         for test in self._tests:
             waiting = self._untried(test, [mutant.number for mutant in self._alive(mutants)])
@@ -57,7 +66,7 @@ class Campaign:
         proved = self._state["equivalent"]
         unjudged = [mutant for mutant in self._alive(mutants) if str(mutant.number) not in proved]
         with ThreadPoolExecutor(self._runner.settings.jobs) as pool:
-            judge = partial(is_equivalent, yosys, self._design.top, self._folder)
+            judge = Prover(yosys, self._design, self._folder).is_equivalent
             for mutant, verdict in zip(unjudged, pool.map(judge, unjudged), strict=True):
                 proved[str(mutant.number)] = verdict
                 self._save()
