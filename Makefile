@@ -5,13 +5,13 @@ VENV_PYTHON := .venv/bin/python
 NPU_DV := .venv/bin/npu-dv
 
 # The shell reads each knob from its environment, so spaces and quotes in one stay text.
-export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MUTANTS BUDGET
+export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MODELS MUTANTS BUDGET
 knob = $${$(1):+"--$(2)=$$$(1)"}
 REPLACED = $(call knob,RTL,rtl)
 SCOPE = $(REPLACED) $(call knob,BLOCK,block) $(call knob,DESIGN,design) \
 	$(call knob,PARAMS,params) $(call knob,JOBS,jobs)
 TESTS = $(call knob,TEST,test) $(call knob,SEED,seed) $(call knob,SEEDS,seeds) \
-	$(call knob,CASES,cases)
+	$(call knob,CASES,cases) $(call knob,MODELS,models)
 SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
 	$(if $(filter-out 0 no false off,$(WAVES)),--waves)
 MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
@@ -70,7 +70,7 @@ help: ## Show this
 	@echo
 	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
-	@echo 'MUTANTS=100  BUDGET=120'
+	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120'
 
 venv:
 	@$(PYTHON) scripts/make_venv.py

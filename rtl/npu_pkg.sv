@@ -7,19 +7,34 @@ package npu_pkg;
 
   // ---------------------------------------------------------------- packets of npu_top
 
+  // The high digit is the engine, and the low one its operation.
   typedef enum logic [7:0] {
-    OP_BEGIN        = 8'h01,
-    OP_END          = 8'h02,
-    OP_LOAD         = 8'h03,
-    OP_STORE        = 8'h04,
-    OP_CONV         = 8'h10,
-    OP_DEPTHWISE    = 8'h11,
-    OP_MAX_POOL     = 8'h20,
-    OP_AVERAGE_POOL = 8'h21,
-    OP_ADD          = 8'h30,
-    OP_CLAMP        = 8'h31,
-    OP_SOFTMAX      = 8'h40,
-    OP_RESHAPE      = 8'h50
+    OP_BEGIN              = 8'h01,
+    OP_END                = 8'h02,
+    OP_LOAD               = 8'h03,
+    OP_STORE              = 8'h04,
+    OP_CONV               = 8'h10,
+    OP_DEPTHWISE          = 8'h11,
+    OP_MATMUL             = 8'h12,
+    OP_MAX_POOL           = 8'h20,
+    OP_AVERAGE_POOL       = 8'h21,
+    OP_ADD                = 8'h30,
+    OP_CLAMP              = 8'h31,
+    OP_SUB                = 8'h32,
+    OP_MUL                = 8'h33,
+    OP_MAXIMUM            = 8'h34,
+    OP_MINIMUM            = 8'h35,
+    OP_SQUARED_DIFFERENCE = 8'h36,
+    OP_PRELU              = 8'h37,
+    OP_SOFTMAX            = 8'h40,
+    OP_RESHAPE            = 8'h50,
+    OP_COPY               = 8'h51,
+    OP_LOOKUP             = 8'h60,
+    OP_SUM                = 8'h70,
+    OP_REDUCE_MAX         = 8'h71,
+    OP_REDUCE_MIN         = 8'h72,
+    OP_ARG_MAX_LOW        = 8'h73,
+    OP_ARG_MAX_HIGH       = 8'h74
   } opcode_e;
 
   typedef enum logic [7:0] {
@@ -93,6 +108,32 @@ package npu_pkg;
     logic [7:0]  opcode;
   } command_t;
 
+  typedef struct packed {
+    logic [31:0] target_start;
+    logic [31:0] source_start;
+  } copy_user_t;
+
+  // A jump is added when its loop advances, and so takes in the rewinding of the loops inside it.
+  typedef struct packed {
+    logic [31:0] target_jump;
+    logic [31:0] source_jump;
+    logic [15:0] repeats;
+  } copy_loop_t;
+
+  /* verilator lint_off UNUSEDPARAM */  // each block takes only the constants that it needs
+  localparam int COPY_LOOPS = 6;
+
+  // The header of a COPY, which is as long as any other
+  typedef struct packed {
+    logic [31:0]  reserved1;
+    logic [479:0] loops;
+    copy_user_t   starts;
+    logic [46:0]  reserved0;
+    logic         spread;
+    logic [7:0]   run;
+    logic [7:0]   opcode;
+  } copy_t;
+
   // One output channel's constants. Byte j of every lane travels in the group's j-th beat.
   typedef struct packed {
     logic [7:0]  source_lane;
@@ -150,8 +191,14 @@ package npu_pkg;
   } pool_user_t;
 
   typedef enum logic [7:0] {
-    ELTWISE_ADD   = 8'h00,
-    ELTWISE_CLAMP = 8'h01
+    ELTWISE_ADD                = 8'h00,
+    ELTWISE_CLAMP              = 8'h01,
+    ELTWISE_SUB                = 8'h02,
+    ELTWISE_MUL                = 8'h03,
+    ELTWISE_MAXIMUM            = 8'h04,
+    ELTWISE_MINIMUM            = 8'h05,
+    ELTWISE_SQUARED_DIFFERENCE = 8'h06,
+    ELTWISE_PRELU              = 8'h07
   } eltwise_e;
 
   typedef struct packed {
@@ -175,18 +222,67 @@ package npu_pkg;
     logic [30:0] multiplier;
   } softmax_user_t;
 
+  typedef struct packed {
+    logic [14:0] reserved;
+    logic        is_entry;
+    logic [7:0]  position;
+    logic [7:0]  lanes;
+  } lookup_user_t;
+
+  typedef enum logic [7:0] {
+    REDUCE_SUM          = 8'h00,
+    REDUCE_MAX          = 8'h01,
+    REDUCE_MIN          = 8'h02,
+    REDUCE_ARG_MAX_LOW  = 8'h03,
+    REDUCE_ARG_MAX_HIGH = 8'h04
+  } reduce_e;
+
+  typedef struct packed {
+    logic [23:0] reserved;
+    scale_t      scale;
+    logic [7:0]  input_zero_point;
+    logic [7:0]  operation;
+    logic [7:0]  zero_point;
+    logic [7:0]  lanes;
+  } reduce_user_t;
+
   // ---------------------------------------------------------------- inside npu_top
+
+  // What a command's opcode asks for
+  typedef struct packed {
+    logic load;
+    logic store;
+    logic convolution;    // a CONV, DEPTHWISE or MATMUL
+    logic depthwise;
+    logic matmul;
+    logic sums_channels;  // a CONV or MATMUL
+    logic pool;
+    logic eltwise;
+    logic paired;         // an eltwise with two operands
+    logic softmax;
+    logic reshape;
+    logic copy;
+    logic lookup;
+    logic reduce;
+    logic has_window;
+    logic by_byte;
+  } kind_t;
 
   // Travels with a read of the activation memory and tells the engine what it has been given.
   typedef struct packed {
-    logic       last;       // of a window, a softmax row, an operand pair or a stored tensor
-    logic       last_tile;  // of this group of output channels
-    logic [7:0] rows;       // output pixels in the tile
-    logic [7:0] lanes;      // output channels in the group
-    logic [7:0] last_lane;  // the byte that is read, or the last one that a convolution reads
+    logic [31:0] target;     // of a copy's move
+    logic        last;       // of a window, a softmax row, an operand pair, a tensor or a copy
+    logic        last_tile;  // of this group of output channels
+    logic [7:0]  rows;       // output pixels in the tile
+    logic [7:0]  lanes;      // output channels in the group
+    logic [7:0]  last_lane;  // the byte that is read, or the last one that a convolution reads
   } read_tag_t;
 
   // ---------------------------------------------------------------- fixed-point steps
+
+  // With a left shift of 1, this multiplier scales by exactly one.
+  localparam logic [30:0] HALF = 31'h4000_0000;
+  /* verilator lint_on UNUSEDPARAM */
 
   // a * b / 2^31, ties up. No caller can pass -2^31 twice, so nothing needs to saturate.
   function automatic int32_t high_product(input int32_t a, input int32_t b);

@@ -28,6 +28,9 @@ module npu_top
   localparam int WORD_BITS = LANES * 8;
   localparam int WEIGHT_WORDS = WEIGHT_BYTES / LANES;
   localparam int ADDRESS_BITS = $clog2(ACTIVATION_BYTES / LANES);
+  localparam int LANE_BITS = $clog2(LANES);
+  // No tensor that fits has more channels than the memory has bytes.
+  localparam int CHANNEL_BITS = ADDRESS_BITS + LANE_BITS < 24 ? ADDRESS_BITS + LANE_BITS + 1 : 24;
 
   if (ROWS < 2 || ROWS > 32 || ROWS != 1 << $clog2(ROWS)) begin : g_bad_rows
     $fatal(1, "npu_top: ROWS must be a power of two from 2 to 32");
@@ -46,27 +49,26 @@ module npu_top
   // ---------------------------------------------------------------- the command
 
   command_t command;
+  copy_t copy;
+  kind_t kind;
   tensor_t source, target;
   reply_t reply;
   logic checking, checked, bad_field, bad_address, running, engines_rst_n, replying, replied;
-  logic payload_valid, weights_ready, weights_end, result_valid, result_last, result_fault;
-  logic is_load, is_store, is_conv, is_depthwise, is_convolution, is_pool, is_add;
-  logic has_window, by_byte;
+  logic payload_valid, weights_ready, weights_end, entry_ready, entries_end, stray;
+  logic result_valid, result_last, convolver_valid, convolver_fault, apu_fault;
   logic [ADDRESS_BITS:0] source_pixels, target_pixels;
   logic [23:0] terms;
 
+  assign copy = command;
   assign source = command.source;
   assign target = command.target;
-  assign is_load = command.opcode == OP_LOAD;
-  assign is_store = command.opcode == OP_STORE;
-  assign is_conv = command.opcode == OP_CONV;
-  assign is_depthwise = command.opcode == OP_DEPTHWISE;
-  assign is_convolution = is_conv || is_depthwise;
-  assign is_add = command.opcode == OP_ADD;
-  assign is_pool = command.opcode == OP_MAX_POOL || command.opcode == OP_AVERAGE_POOL;
-  assign has_window = is_convolution || is_pool;
-  assign by_byte = command.opcode == OP_SOFTMAX || command.opcode == OP_RESHAPE;
   assign engines_rst_n = rst_ni && running;
+
+  npu_opcode_kind u_kind (
+      .engine_i   (3'(command.opcode >> 4)),
+      .operation_i(3'(command.opcode)),
+      .kind_o     (kind)
+  );
 
   npu_decoder #(
       .ROWS (ROWS),
@@ -85,10 +87,11 @@ module npu_top
       .bad_address_i  (bad_address),
       .running_o      (running),
       .payload_valid_o(payload_valid),
-      .payload_ready_i(is_load || weights_ready),
-      .payload_ends_i (is_load ? result_last : weights_end),
+      .payload_ready_i(kind.load || (kind.lookup ? entry_ready : weights_ready)),
+      .payload_ends_i (kind.load ? result_last : kind.lookup ? entries_end : weights_end),
       .finished_i     (result_valid && result_last),
-      .fault_i        (result_valid && result_fault),
+      .fault_i        ((convolver_valid && convolver_fault) || apu_fault),
+      .stray_i        (stray),
       .replying_o     (replying),
       .reply_o        (reply),
       .replied_i      (replied)
@@ -102,6 +105,7 @@ module npu_top
       .clk_i,
       .rst_ni         (checking),
       .command_i      (command),
+      .kind_i         (kind),
       .done_o         (checked),
       .bad_field_o    (bad_field),
       .bad_address_o  (bad_address),
@@ -112,54 +116,31 @@ module npu_top
 
   // ---------------------------------------------------------------- reading operands
 
-  logic window_valid, linear_valid, request_ready;
-  logic [ROWS*ADDRESS_BITS-1:0] window_addresses;
-  logic [ADDRESS_BITS-1:0] linear_address, write_address;
-  logic [ROWS-1:0] window_inside;
-  read_tag_t window_tag, linear_tag, tag;
+  logic request_valid, request_ready, fetching;
+  logic [ROWS*ADDRESS_BITS-1:0] addresses;
+  logic [ADDRESS_BITS-1:0] write_address;
+  logic [ROWS-1:0] wanted;
+  read_tag_t request_tag, tag;
 
-  npu_window_walker #(
+  npu_operand_reader #(
       .ROWS        (ROWS),
       .LANES       (LANES),
-      .ADDRESS_BITS(ADDRESS_BITS)
-  ) u_window (
+      .ADDRESS_BITS(ADDRESS_BITS),
+      .CHANNEL_BITS(CHANNEL_BITS)
+  ) u_reader (
       .clk_i,
-      .rst_ni            (engines_rst_n && has_window),
-      .all_channels_i    (is_conv),
-      .single_i          (is_pool),
-      .window_i          (command.window),
-      .depth_multiplier_i(command.depth_multiplier),
-      .base_i            (ADDRESS_BITS'(source.address)),
-      .block_words_i     (source_pixels[ADDRESS_BITS-1:0]),
-      .input_height_i    (source.height),
-      .input_width_i     (source.width),
-      .input_channels_i  (source.channels),
-      .output_height_i   (target.height),
-      .output_width_i    (target.width),
-      .output_channels_i (target.channels),
-      .valid_o           (window_valid),
-      .ready_i           (request_ready),
-      .addresses_o       (window_addresses),
-      .inside_o          (window_inside),
-      .tag_o             (window_tag)
-  );
-
-  npu_linear_reader #(
-      .LANES       (LANES),
-      .ADDRESS_BITS(ADDRESS_BITS)
-  ) u_linear (
-      .clk_i,
-      .rst_ni       (engines_rst_n && !has_window && !is_load),
-      .by_byte_i    (by_byte),
-      .paired_i     (is_add),
-      .base_i       (ADDRESS_BITS'(source.address)),
-      .second_base_i(ADDRESS_BITS'(command.second_address)),
-      .pixels_i     (source_pixels),
-      .channels_i   (source.channels),
-      .valid_o      (linear_valid),
-      .ready_i      (request_ready),
-      .address_o    (linear_address),
-      .tag_o        (linear_tag)
+      .rst_ni         (engines_rst_n),
+      .command_i      (command),
+      .kind_i         (kind),
+      .source_pixels_i(source_pixels),
+      .terms_i        ((ADDRESS_BITS + 1)'(terms)),
+      .fetching_i     (fetching),
+      .valid_o        (request_valid),
+      .ready_i        (request_ready),
+      .addresses_o    (addresses),
+      .wanted_o       (wanted),
+      .tag_o          (request_tag),
+      .stray_o        (stray)
   );
 
   logic words_valid, is_padding, convolver_ready, apu_ready, responder_ready;
@@ -177,17 +158,14 @@ module npu_top
       .write_i(write_lanes),
       .write_address_i(write_address),
       .write_data_i(result),
-      .request_valid_i(window_valid || linear_valid),
+      .request_valid_i(request_valid),
       .request_ready_o(request_ready),
-      .addresses_i({
-        window_addresses[ROWS*ADDRESS_BITS-1:ADDRESS_BITS],
-        has_window ? window_addresses[ADDRESS_BITS-1:0] : linear_address
-      }),
-      .wanted_i(has_window ? window_inside : ROWS'(1)),
-      .tag_i(has_window ? window_tag : linear_tag),
+      .addresses_i(addresses),
+      .wanted_i(wanted),
+      .tag_i(request_tag),
       .fill_i(source.zero_point),
       .valid_o(words_valid),
-      .ready_i(is_convolution ? convolver_ready : is_store ? responder_ready : apu_ready),
+      .ready_i(kind.convolution ? convolver_ready : kind.store ? responder_ready : apu_ready),
       .words_o(words),
       .filled_o(is_padding),
       .tag_o(tag)
@@ -195,7 +173,7 @@ module npu_top
 
   // ---------------------------------------------------------------- the engines
 
-  logic convolver_valid, convolver_fault, apu_valid, apu_fault;
+  logic apu_valid;
   logic [WORD_BITS-1:0] convolver_result, apu_result;
 
   npu_convolver #(
@@ -203,15 +181,17 @@ module npu_top
       .LANES        (LANES),
       .REQUANT_LANES(REQUANT_LANES),
       .WEIGHT_WORDS (WEIGHT_WORDS),
-      .PIXEL_BITS   (ADDRESS_BITS + 1)
+      .PIXEL_BITS   (ADDRESS_BITS + 1),
+      .CHANNEL_BITS (CHANNEL_BITS)
   ) u_convolver (
       .clk_i,
-      .rst_ni             (engines_rst_n && is_convolution),
-      .depthwise_i        (is_depthwise),
+      .rst_ni             (engines_rst_n && kind.convolution),
+      .depthwise_i        (kind.depthwise),
+      .matmul_i           (kind.matmul),
       .restream_i         (command.restream),
       .terms_i            (terms),
       .pixels_i           (target_pixels),
-      .channels_i         (target.channels),
+      .channels_i         (CHANNEL_BITS'(target.channels)),
       .input_zero_point_i (source.zero_point),
       .weight_zero_point_i(command.weight_zero_point),
       .output_zero_point_i(target.zero_point),
@@ -225,6 +205,7 @@ module npu_top
       .tap_ready_o        (convolver_ready),
       .tap_words_i        (words),
       .tap_tag_i          (tag),
+      .fetching_o         (fetching),
       .result_valid_o     (convolver_valid),
       .result_o           (convolver_result),
       .fault_o            (convolver_fault)
@@ -235,56 +216,48 @@ module npu_top
       .REQUANT_LANES(REQUANT_LANES)
   ) u_apu (
       .clk_i,
-      .rst_ni             (engines_rst_n),
-      .opcode_i           (command.opcode),
-      .source_zero_point_i(source.zero_point),
-      .second_zero_point_i(command.second_zero_point),
-      .target_zero_point_i(target.zero_point),
-      .act_min_i          (command.act_min),
-      .act_max_i          (command.act_max),
-      .source_scale_i     (command.source_scale),
-      .second_scale_i     (command.second_scale),
-      .target_scale_i     (command.target_scale),
-      .valid_i            (words_valid),
-      .ready_o            (apu_ready),
-      .word_i             (words[WORD_BITS-1:0]),
-      .padding_i          (is_padding),
-      .lanes_i            (tag.lanes),
-      .lane_i             (tag.last_lane),
-      .last_i             (tag.last),
-      .result_valid_o     (apu_valid),
-      .result_o           (apu_result),
-      .fault_o            (apu_fault)
+      .rst_ni        (engines_rst_n),
+      .command_i     (command),
+      .kind_i        (kind),
+      .entry_valid_i (payload_valid && kind.lookup),
+      .entry_ready_o (entry_ready),
+      .entry_i       (s_axis_tdata[7:0]),
+      .entries_end_o (entries_end),
+      .valid_i       (words_valid),
+      .ready_o       (apu_ready),
+      .word_i        (words[WORD_BITS-1:0]),
+      .padding_i     (is_padding),
+      .tag_i         (tag),
+      .result_valid_o(apu_valid),
+      .result_o      (apu_result),
+      .fault_o       (apu_fault)
   );
 
   // ---------------------------------------------------------------- writing results
 
-  logic [7:0] result_lane, result_lanes;
-  logic unused_last_channel;
-
-  assign result_valid = running && (is_load ? payload_valid : convolver_valid || apu_valid);
-  assign result_fault = is_convolution ? convolver_fault : apu_fault;
+  assign result_valid = running && (kind.load ? payload_valid : convolver_valid || apu_valid);
   assign result =
-      is_load ? s_axis_tdata[WORD_BITS-1:0] : is_convolution ? convolver_result : apu_result;
-  assign write_lanes =
-      !result_valid ? '0 : by_byte ? LANES'(1) << result_lane : ~({LANES{1'b1}} << result_lanes);
+      kind.load ? s_axis_tdata[WORD_BITS-1:0] : kind.convolution ? convolver_result : apu_result;
 
-  npu_tensor_cursor #(
+  npu_result_writer #(
       .LANES       (LANES),
-      .ADDRESS_BITS(ADDRESS_BITS)
+      .ADDRESS_BITS(ADDRESS_BITS),
+      .CHANNEL_BITS(CHANNEL_BITS)
   ) u_writer (
       .clk_i,
-      .rst_ni        (engines_rst_n),
-      .by_byte_i     (by_byte),
-      .base_i        (ADDRESS_BITS'(target.address)),
-      .pixels_i      (target_pixels),
-      .channels_i    (target.channels),
-      .step_i        (result_valid),
-      .address_o     (write_address),
-      .lane_o        (result_lane),
-      .lanes_o       (result_lanes),
-      .last_channel_o(unused_last_channel),
-      .last_o        (result_last)
+      .rst_ni       (engines_rst_n),
+      .by_byte_i    (kind.by_byte),
+      .base_i       (ADDRESS_BITS'(target.address)),
+      .pixels_i     (target_pixels),
+      .channels_i   (CHANNEL_BITS'(target.channels)),
+      .copy_i       (kind.copy),
+      .run_i        ((LANE_BITS + 1)'(copy.run)),
+      .move_target_i((ADDRESS_BITS + LANE_BITS)'(tag.target)),
+      .move_last_i  (tag.last),
+      .valid_i      (result_valid),
+      .write_o      (write_lanes),
+      .address_o    (write_address),
+      .last_o       (result_last)
   );
 
   npu_responder #(
@@ -308,8 +281,7 @@ module npu_top
       .m_axis_tlast
   );
 
-  logic unused_checked_as_zero;
-  assign unused_checked_as_zero =
-      ^{source.reserved0, source.reserved1, target.reserved0, target.reserved1};
+  logic unused_engines_fields;
+  assign unused_engines_fields = ^{source, target, copy};
 
 endmodule

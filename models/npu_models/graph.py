@@ -22,11 +22,24 @@ class Input:
     shape: Shape
 
 
+@dataclass(frozen=True, eq=False)
+class Constant:
+    """An int8 operand that is the same in every run."""
+
+    tensor: int
+    values: Array
+
+    def __post_init__(self) -> None:
+        values = checks.integers("a constant", self.values, INT8).astype(np.int8, copy=False)
+        checks.normalize(self, values=values)
+
+
 @dataclass(frozen=True)
 class Layer:
     operator: Operator
     inputs: tuple[int, ...]
     output: int
+    label: str = ""  # what messages call it, if not by its place in the graph
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +49,7 @@ class Graph:
     inputs: tuple[Input, ...]
     layers: tuple[Layer, ...]
     outputs: tuple[int, ...]
+    constants: tuple[Constant, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.inputs or not self.outputs:
@@ -47,7 +61,8 @@ class Graph:
     @cached_property
     def shapes(self) -> dict[int, Shape]:
         shapes = {given.tensor: tuple(given.shape) for given in self.inputs}
-        if len(shapes) != len(self.inputs):
+        shapes |= {constant.tensor: constant.values.shape for constant in self.constants}
+        if len(shapes) != len(self.inputs) + len(self.constants):
             raise ModelError("one tensor is listed as two inputs")
         for index, layer in enumerate(self.layers):
             if layer.output in shapes or any(tensor not in shapes for tensor in layer.inputs):
@@ -63,15 +78,24 @@ class Graph:
         return shapes
 
     def label(self, index: int) -> str:
-        return f"layer {index} ({self.layers[index].operator.name})"
+        layer = self.layers[index]
+        return layer.label or f"layer {index} ({layer.operator.name})"
 
     def macs(self, index: int) -> int:
         layer = self.layers[index]
         return layer.operator.macs(*(self.shapes[tensor] for tensor in layer.inputs))
 
+    def given(self, batch: Sequence[Array]) -> dict[int, Array]:
+        """The inputs and constants by number, each with the inputs' leading axis of runs."""
+        values = {given.tensor: x for given, x in zip(self.inputs, batch, strict=True)}
+        for constant in self.constants:
+            shape = (len(batch[0]), *constant.values.shape)
+            values[constant.tensor] = np.broadcast_to(constant.values, shape)
+        return values
+
     def traces(self, batch: Sequence[Array]) -> Iterator[Trace]:
         """Each layer's steps, for inputs with a leading axis of runs. It goes on past a fault."""
-        values = {given.tensor: x for given, x in zip(self.inputs, batch, strict=True)}
+        values = self.given(batch)
         for layer in self.layers:
             trace = layer.operator.trace_batch(*(values[tensor] for tensor in layer.inputs))
             values[layer.output] = trace["result"]
@@ -83,7 +107,7 @@ class Graph:
         found, wanted = [x.shape[1:] for x in arrays], [given.shape for given in self.inputs]
         if found != wanted:
             raise ParameterError(f"the model takes inputs of shapes {wanted}, not {found}")
-        values = {given.tensor: x for given, x in zip(self.inputs, arrays, strict=True)}
+        values = self.given(arrays)
         for index, trace in enumerate(self.traces(arrays)):
             if trace["fault"].any():
                 place = first_true(np.broadcast_to(trace["fault"], trace["result"].shape))

@@ -9,12 +9,18 @@ from npu_models.reference.pooling import Pool
 
 LARGEST_DIMENSION = 4096
 LARGEST_KERNEL = 16
+OPERATORS = (
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "MAX_POOL_2D", "AVERAGE_POOL_2D"),
+    *("ADD", "CLAMP", "SOFTMAX", "RESHAPE", "REQUANT", "SUMS"),
+)
 
 
 def beyond_profile_1(operator: Operator, *shapes: Shape) -> list[str]:
     """Each way in which an operator on these inputs goes beyond the profile."""
     output = operator.output_shape(*shapes)
     beyond = {
+        "this operator": operator.name not in OPERATORS,
+        "broadcasting": operator.name == "ADD" and shapes[0] != shapes[1],
         "a batch above 1": any(math.prod(shape[:-3]) > 1 for shape in (*shapes, output)),
         f"a dimension above {LARGEST_DIMENSION}": max((1, *shapes[0], *output)) > LARGEST_DIMENSION,
     }

@@ -1,5 +1,5 @@
 // The activation processing unit: hands words from the memory to the block that the command names.
-// Results cannot be refused. Softmax and reshape give a byte at a time, repeated in every lane.
+// Results cannot be refused. One of a single byte is repeated in every lane.
 module npu_apu
   import npu_pkg::*;
 #(
@@ -9,39 +9,49 @@ module npu_apu
     input logic clk_i,
     input logic rst_ni,
 
-    input logic   [7:0] opcode_i,
-    input logic   [7:0] source_zero_point_i,
-    input logic   [7:0] second_zero_point_i,
-    input logic   [7:0] target_zero_point_i,
-    input logic   [7:0] act_min_i,
-    input logic   [7:0] act_max_i,
-    input scale_t       source_scale_i,
-    input scale_t       second_scale_i,
-    input scale_t       target_scale_i,
+    input command_t command_i,
+    input kind_t    kind_i,
+
+    input  logic       entry_valid_i,  // of a lookup's table
+    output logic       entry_ready_o,
+    input  logic [7:0] entry_i,
+    output logic       entries_end_o,
 
     input  logic               valid_i,
     output logic               ready_o,
     input  logic [LANES*8-1:0] word_i,
     input  logic               padding_i,
-    input  logic [        7:0] lanes_i,
-    input  logic [        7:0] lane_i,
-    input  logic               last_i,
+    input  read_tag_t          tag_i,
 
     output logic               result_valid_o,
     output logic [LANES*8-1:0] result_o,
     output logic               fault_o
 );
 
-  logic is_average, is_pool, is_add, is_eltwise, is_softmax, is_reshape;
-  logic [7:0] chosen_byte;
+  localparam int LANE_BITS = $clog2(LANES);
 
-  assign is_average = opcode_i == OP_AVERAGE_POOL;
-  assign is_pool = is_average || opcode_i == OP_MAX_POOL;
-  assign is_add = opcode_i == OP_ADD;
-  assign is_eltwise = is_add || opcode_i == OP_CLAMP;
-  assign is_softmax = opcode_i == OP_SOFTMAX;
-  assign is_reshape = opcode_i == OP_RESHAPE;
-  assign chosen_byte = 8'(word_i >> lane_i * 8);
+  tensor_t source, target;
+  scale_t source_scale;
+  copy_t copy;
+  logic [2:0] operation;
+  logic [7:0] chosen_byte;
+  logic [LANE_BITS-1:0] lane, turn;
+  logic [LANES*8-1:0] moved;
+  logic unused_bits;
+
+  assign source = command_i.source;
+  assign target = command_i.target;
+  assign source_scale = command_i.source_scale;
+  assign copy = command_i;
+  assign operation = 3'(command_i.opcode);
+  assign unused_bits = ^{source, target, source_scale, copy, kind_i, tag_i};  // for other engines
+
+  // A move turns its word until the bytes read stand in the lanes that are written.
+  assign lane = LANE_BITS'(tag_i.last_lane);
+  assign turn = lane - LANE_BITS'(tag_i.target);
+  assign chosen_byte = word_i[lane*8+:8];
+  assign moved =
+      kind_i.copy && !copy.spread ? (LANES * 8)'({2{word_i}} >> turn * 8) : {LANES{chosen_byte}};
 
   logic pool_ready, pool_valid, unused_pool_last;
   logic [LANES*8-1:0] pool_result;
@@ -52,11 +62,13 @@ module npu_apu
   ) u_pool (
       .clk_i,
       .rst_ni,
-      .s_axis_tvalid(valid_i && is_pool),
+      .s_axis_tvalid(valid_i && kind_i.pool),
       .s_axis_tready(pool_ready),
       .s_axis_tdata (word_i),
-      .s_axis_tuser ({22'd0, padding_i, is_average, act_max_i, act_min_i, lanes_i}),
-      .s_axis_tlast (last_i),
+      .s_axis_tuser ({
+        22'd0, padding_i, operation[0], command_i.act_max, command_i.act_min, tag_i.lanes
+      }),
+      .s_axis_tlast (tag_i.last),
       .m_axis_tvalid(pool_valid),
       .m_axis_tready(1'b1),
       .m_axis_tdata (pool_result),
@@ -65,7 +77,7 @@ module npu_apu
       .m_axis_tlast (unused_pool_last)
   );
 
-  // An add's operands arrive one after the other. The next a is taken while the block, which
+  // Two operands arrive one after the other. The next a is taken while the block, which
   // needs two cycles, still holds the last pair.
   logic [LANES*8-1:0] early_q, a_q, b_q;
   logic [7:0] pair_lanes_q;
@@ -73,20 +85,20 @@ module npu_apu
   logic [LANES*8-1:0] eltwise_result;
   logic [LANES-1:0] eltwise_faults, unused_eltwise_keep;
 
-  assign is_early  = is_add && !last_i;
+  assign is_early  = kind_i.paired && !tag_i.last;
   assign pair_free = !pair_valid_q || eltwise_ready;
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) pair_valid_q <= 1'b0;
-    else if (pair_free) pair_valid_q <= valid_i && is_eltwise && !is_early;
+    else if (pair_free) pair_valid_q <= valid_i && kind_i.eltwise && !is_early;
 
-    if (valid_i && is_eltwise) begin
+    if (valid_i && kind_i.eltwise) begin
       if (is_early) begin
         early_q <= word_i;
       end else if (pair_free) begin
-        a_q <= is_add ? early_q : word_i;
+        a_q <= kind_i.paired ? early_q : word_i;
         b_q <= word_i;
-        pair_lanes_q <= lanes_i;
+        pair_lanes_q <= tag_i.lanes;
       end
     end
   end
@@ -102,15 +114,15 @@ module npu_apu
       .s_axis_tdata({b_q, a_q}),
       .s_axis_tuser({
         16'd0,
-        target_scale_i,
-        second_scale_i,
-        source_scale_i,
-        second_zero_point_i,
-        source_zero_point_i,
-        is_add ? 8'(ELTWISE_ADD) : 8'(ELTWISE_CLAMP),
-        act_max_i,
-        act_min_i,
-        target_zero_point_i,
+        command_i.target_scale,
+        command_i.second_scale,
+        source_scale,
+        command_i.second_zero_point,
+        source.zero_point,
+        8'(operation),
+        command_i.act_max,
+        command_i.act_min,
+        target.zero_point,
         pair_lanes_q
       }),
       .s_axis_tlast(1'b1),
@@ -128,11 +140,11 @@ module npu_apu
   npu_softmax u_softmax (
       .clk_i,
       .rst_ni,
-      .s_axis_tvalid(valid_i && is_softmax),
+      .s_axis_tvalid(valid_i && kind_i.softmax),
       .s_axis_tready(softmax_ready),
       .s_axis_tdata (chosen_byte),
-      .s_axis_tuser ({11'd0, 5'(source_scale_i.shift), 1'b0, source_scale_i.multiplier}),
-      .s_axis_tlast (last_i),
+      .s_axis_tuser ({11'd0, 5'(source_scale.shift), 1'b0, source_scale.multiplier}),
+      .s_axis_tlast (tag_i.last),
       .m_axis_tvalid(softmax_valid),
       .m_axis_tready(1'b1),
       .m_axis_tdata (softmax_result),
@@ -140,12 +152,75 @@ module npu_apu
       .m_axis_tlast (unused_softmax_last)
   );
 
-  assign ready_o = is_pool ? pool_ready :
-      is_eltwise ? is_early || pair_free : is_softmax ? softmax_ready : 1'b1;
-  assign result_valid_o = pool_valid || eltwise_valid || softmax_valid || (valid_i && is_reshape);
-  assign result_o = is_pool ? pool_result :
-      is_eltwise ? eltwise_result : {LANES{is_softmax ? softmax_result : chosen_byte}};
-  assign fault_o = is_pool ? pool_faults != 0 :
-      is_eltwise ? eltwise_faults != 0 : is_softmax && softmax_fault;
+  logic [8:0] entries_q;
+  logic entry, table_full, lookup_valid, unused_lookup_ready, unused_lookup_last;
+  logic [LANES*8-1:0] lookup_result;
+  logic [LANES-1:0] unused_lookup_keep;
+
+  assign entry = entry_valid_i && entry_ready_o;
+  assign table_full = entries_q[8];
+  assign entries_end_o = &entries_q[7:0];
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) entries_q <= '0;
+    else if (entry) entries_q <= entries_q + 1'b1;
+    entry_ready_o <= rst_ni;  // tvalid may rise only after the reset's end
+  end
+
+  npu_lookup #(
+      .LANES(LANES)
+  ) u_lookup (
+      .clk_i,
+      .rst_ni,
+      .s_axis_tvalid(table_full ? valid_i && rst_ni : entry),
+      .s_axis_tready(unused_lookup_ready),
+      .s_axis_tdata ({word_i[LANES*8-1:8], table_full ? word_i[7:0] : entry_i}),
+      .s_axis_tuser ({15'd0, !table_full, entries_q[7:0], tag_i.lanes}),
+      .s_axis_tlast (1'b1),
+      .m_axis_tvalid(lookup_valid),
+      .m_axis_tready(1'b1),
+      .m_axis_tdata (lookup_result),
+      .m_axis_tkeep (unused_lookup_keep),
+      .m_axis_tlast (unused_lookup_last)
+  );
+
+  logic reduce_ready, reduce_valid, unused_reduce_last;
+  logic [LANES*8-1:0] reduce_result;
+  logic [LANES-1:0] reduce_faults, unused_reduce_keep;
+
+  npu_reduce #(
+      .LANES(LANES)
+  ) u_reduce (
+      .clk_i,
+      .rst_ni,
+      .s_axis_tvalid(valid_i && kind_i.reduce),
+      .s_axis_tready(reduce_ready),
+      .s_axis_tdata(word_i),
+      .s_axis_tuser({
+        24'd0,
+        command_i.target_scale,
+        source.zero_point,
+        8'(operation),
+        target.zero_point,
+        tag_i.lanes
+      }),
+      .s_axis_tlast(tag_i.last),
+      .m_axis_tvalid(reduce_valid),
+      .m_axis_tready(1'b1),
+      .m_axis_tdata(reduce_result),
+      .m_axis_tkeep(unused_reduce_keep),
+      .m_axis_tuser(reduce_faults),
+      .m_axis_tlast(unused_reduce_last)
+  );
+
+  assign ready_o = kind_i.pool ? pool_ready : kind_i.eltwise ? is_early || pair_free :
+      kind_i.softmax ? softmax_ready : kind_i.reduce ? reduce_ready : !kind_i.lookup || table_full;
+  assign result_valid_o = pool_valid || eltwise_valid || softmax_valid || lookup_valid ||
+      reduce_valid || (valid_i && (kind_i.reshape || kind_i.copy));
+  assign result_o = kind_i.pool ? pool_result : kind_i.eltwise ? eltwise_result :
+      kind_i.softmax ? {LANES{softmax_result}} : kind_i.lookup ? lookup_result :
+      kind_i.reduce ? reduce_result : moved;
+  assign fault_o = (pool_valid && pool_faults != 0) || (eltwise_valid && eltwise_faults != 0) ||
+      (softmax_valid && softmax_fault) || (reduce_valid && reduce_faults != 0);
 
 endmodule

@@ -1,5 +1,5 @@
-// Elementwise add and clamp. An add sends a and then b through the same scalers, so it takes two
-// cycles a beat, and a requantizer with half the multipliers keeps up with it.
+// Elementwise operations on two operands, and clamp. A beat sends a and then b through the same
+// scalers, so it takes two cycles, and a requantizer with half the multipliers keeps up with it.
 module npu_eltwise
   import npu_pkg::*;
 #(
@@ -24,40 +24,43 @@ module npu_eltwise
 );
 
   localparam int LANE_BITS = $bits(requant_lane_t);
-  localparam int HEADROOM = 20;  // operands are scaled as x * 2^20
-  localparam logic [30:0] HALF = 31'h4000_0000;
+  localparam logic [5:0] NO_HEADROOM = -6'd19;  // with HALF, undoes the lanes' 2^20
 
+  // For the requantizer. A scale is {shift, multiplier}.
   typedef struct packed {
     logic        last;
-    logic        is_b;
-    logic        complete;
-    logic [5:0]  shift;
-    logic [30:0] multiplier;
+    logic [36:0] unsloped_scale;
+    logic [36:0] scale;
     logic [7:0]  act_max;
     logic [7:0]  act_min;
     logic [7:0]  zero_point;
     logic [7:0]  lanes;
   } settings_t;
 
-  scale_t a_scale, b_scale, sum_scale;
-  logic is_b_q, is_clamp, complete, accepting;
-  logic [2:0] load;
-  logic [30:0] operand_multiplier;
+  scale_t a_scale, b_scale, result_scale;
+  logic is_b_q, is_clamp, is_raw, is_squaring, is_unscaled, complete, accepting;
+  logic [2:0] load, operation;
+  logic [30:0] operand_multiplier, result_multiplier;
   logic [5:0] operand_shift;
   int8_t operand_zero_point;
 
   assign a_scale = s_axis_tuser.a_scale;
   assign b_scale = s_axis_tuser.b_scale;
-  assign sum_scale = s_axis_tuser.scale;
-  assign is_clamp = s_axis_tuser.operation == ELTWISE_CLAMP;
+  assign result_scale = s_axis_tuser.scale;
+  assign operation = 3'(s_axis_tuser.operation);
+  assign is_clamp = operation == 3'(ELTWISE_CLAMP);
+  assign is_squaring = operation == 3'(ELTWISE_SQUARED_DIFFERENCE);
+  assign is_raw = is_clamp || operation == 3'(ELTWISE_MAXIMUM) || operation == 3'(ELTWISE_MINIMUM);
+  assign is_unscaled = is_raw || operation == 3'(ELTWISE_MUL) || operation == 3'(ELTWISE_PRELU);
   assign complete = is_clamp || is_b_q;
   assign s_axis_tready = accepting && (!s_axis_tvalid || complete);
 
-  // A clamp takes a alone, through scales that come to exactly one.
-  assign operand_multiplier = is_clamp ? HALF : is_b_q ? b_scale.multiplier : a_scale.multiplier;
-  assign operand_shift = is_clamp ? 6'(1 - HEADROOM) : is_b_q ? b_scale.shift : a_scale.shift;
+  // What an operation does not scale goes through scales that come to exactly one.
+  assign operand_multiplier = is_unscaled ? HALF : is_b_q ? b_scale.multiplier : a_scale.multiplier;
+  assign result_multiplier = is_raw ? HALF : result_scale.multiplier;
+  assign operand_shift = is_unscaled ? NO_HEADROOM : is_b_q ? b_scale.shift : a_scale.shift;
   assign operand_zero_point =
-      is_clamp ? 8'd0 : is_b_q ? s_axis_tuser.b_zero_point : s_axis_tuser.a_zero_point;
+      is_raw ? 8'd0 : is_b_q ? s_axis_tuser.b_zero_point : s_axis_tuser.a_zero_point;
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) is_b_q <= 1'b0;
@@ -65,82 +68,70 @@ module npu_eltwise
   end
 
   settings_t settings, settings_q;
-  logic scaled_valid, scaled_ready, sum_valid_q, sum_ready, accumulate;
+  logic [2:0] scaled_operation;
+  logic scaled_valid, scaled_ready, scaled_complete, sum_valid_q, sum_ready, combine;
   logic [LANES*LANE_BITS-1:0] sums;
 
   npu_pipeline #(
       .STAGES   (3),
-      .payload_t(settings_t)
+      .payload_t(logic [$bits(settings_t)+3:0])
   ) u_pipeline (
       .clk_i,
       .rst_ni,
       .valid_i(s_axis_tvalid),
       .ready_o(accepting),
       .payload_i({
-        s_axis_tlast,
-        is_b_q,
         complete,
-        is_clamp ? 6'd1 : sum_scale.shift,
-        is_clamp ? HALF : sum_scale.multiplier,
+        operation,
+        s_axis_tlast,
+        a_scale.shift,
+        a_scale.multiplier,
+        is_raw ? 6'd1 : result_scale.shift,
+        result_multiplier,
         s_axis_tuser.act_max,
         s_axis_tuser.act_min,
-        is_clamp ? 8'd0 : s_axis_tuser.zero_point,
+        is_raw ? 8'd0 : s_axis_tuser.zero_point,
         s_axis_tuser.lanes
       }),
       .load_o(load),
       .valid_o(scaled_valid),
       .ready_i(scaled_ready),
-      .payload_o(settings)
+      .payload_o({scaled_complete, scaled_operation, settings})
   );
 
-  // An a can wait in its own register while the requantizer still works on the last sum.
-  assign scaled_ready = !settings.complete || !sum_valid_q || sum_ready;
-  assign accumulate = scaled_valid && scaled_ready;
+  // An a can wait in its own register while the requantizer still works on the last result.
+  assign scaled_ready = !scaled_complete || !sum_valid_q || sum_ready;
+  assign combine = scaled_valid && scaled_ready && scaled_complete;
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) sum_valid_q <= 1'b0;
-    else if (!sum_valid_q || sum_ready) sum_valid_q <= scaled_valid && settings.complete;
-    if (accumulate && settings.complete) settings_q <= settings;
+    else if (!sum_valid_q || sum_ready) sum_valid_q <= scaled_valid && scaled_complete;
+    if (combine) settings_q <= settings;
   end
 
   for (genvar lane = 0; lane < LANES; lane++) begin : g_lane
-    int8_t operand;
-    int32_t centred, scaled, a_q, sum, sum_q;
-    logic fault, a_fault_q, fault_q;
+    int32_t result;
+    logic [36:0] scale;
+    logic unsloped, fault;
 
-    assign operand = is_b_q ? s_axis_tdata[(LANES+lane)*8+:8] : s_axis_tdata[lane*8+:8];
-    assign centred = (32'(operand) - 32'(operand_zero_point)) <<< HEADROOM;
-    assign sum = a_q + scaled;
-
-    npu_scale u_scale (
+    npu_eltwise_lane u_lane (
         .clk_i,
         .load_i      (load),
-        .value_i     (centred),
+        .operand_i   (is_b_q ? s_axis_tdata[(LANES+lane)*8+:8] : s_axis_tdata[lane*8+:8]),
+        .zero_point_i(operand_zero_point),
+        .squaring_i  (is_squaring),
         .multiplier_i(operand_multiplier),
         .shift_i     (operand_shift),
-        .fault_i     (1'b0),
-        .value_o     (scaled),
+        .hold_i      (scaled_valid && !scaled_complete),
+        .combine_i   (combine),
+        .operation_i (scaled_operation),
+        .result_o    (result),
+        .unsloped_o  (unsloped),
         .fault_o     (fault)
     );
 
-    always_ff @(posedge clk_i) begin
-      if (accumulate) begin
-        if (!settings.complete) begin
-          a_q <= scaled;
-          a_fault_q <= fault;
-        end else if (settings.is_b) begin
-          sum_q   <= sum;
-          fault_q <= a_fault_q || fault || sum_overflows(a_q[31], scaled[31], sum[31]);
-        end else begin
-          sum_q   <= scaled;
-          fault_q <= 1'b0;
-        end
-      end
-    end
-
-    assign sums[lane*LANE_BITS+:LANE_BITS] = {
-      2'b00, settings_q.shift, fault_q, settings_q.multiplier, sum_q
-    };
+    assign scale = unsloped ? settings_q.unsloped_scale : settings_q.scale;
+    assign sums[lane*LANE_BITS+:LANE_BITS] = {2'b00, scale[36:31], fault, scale[30:0], result};
   end
 
   npu_requant #(
@@ -167,14 +158,13 @@ module npu_eltwise
   logic unused_bits;
   assign unused_bits = ^{
     s_axis_tuser.reserved,
+    s_axis_tuser.operation,
     a_scale.reserved0,
     a_scale.reserved1,
     b_scale.reserved0,
     b_scale.reserved1,
-    sum_scale.reserved0,
-    sum_scale.reserved1,
-    settings_q.is_b,
-    settings_q.complete
+    result_scale.reserved0,
+    result_scale.reserved1
   };
 
 endmodule

@@ -35,7 +35,7 @@ module npu_activation_memory
   // ---------------------------------------------------------------- the lowest row wins each bank
 
   logic [ROWS-1:0] served_q, pending, granted, bank_busy;
-  logic [ROWS*INDEX_BITS-1:0] bank_indices;
+  logic [INDEX_BITS-1:0] bank_indices[ROWS];
   logic read_valid_q, read_free, collected_q, collect_free, output_ready, issue;
 
   always_comb begin
@@ -43,15 +43,14 @@ module npu_activation_memory
     bank = '0;
     granted = '0;
     bank_busy = '0;
-    bank_indices = '0;
+    for (int n = 0; n < ROWS; n++) bank_indices[n] = '0;
     for (int row = 0; row < ROWS; row++) begin
       if (pending[row]) begin
         bank = addresses_i[row*ADDRESS_BITS+:BANK_BITS];
         if (!bank_busy[bank]) begin
           granted[row] = 1'b1;
           bank_busy[bank] = 1'b1;
-          bank_indices[bank*INDEX_BITS+:INDEX_BITS] =
-              addresses_i[row*ADDRESS_BITS+BANK_BITS+:INDEX_BITS];
+          bank_indices[bank] = addresses_i[row*ADDRESS_BITS+BANK_BITS+:INDEX_BITS];
         end
       end
     end
@@ -76,7 +75,7 @@ module npu_activation_memory
         .write_address_i(write_address_i[ADDRESS_BITS-1:BANK_BITS]),
         .write_data_i,
         .read_i         (issue && bank_busy[bank]),
-        .read_address_i (bank_indices[bank*INDEX_BITS+:INDEX_BITS]),
+        .read_address_i (bank_indices[bank]),
         .read_data_o    (bank_words[bank])
     );
   end

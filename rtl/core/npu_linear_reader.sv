@@ -4,7 +4,8 @@ module npu_linear_reader
   import npu_pkg::*;
 #(
     parameter int LANES        = 8,
-    parameter int ADDRESS_BITS = 15
+    parameter int ADDRESS_BITS = 15,
+    parameter int CHANNEL_BITS = 19
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -14,7 +15,7 @@ module npu_linear_reader
     input logic [ADDRESS_BITS-1:0] base_i,
     input logic [ADDRESS_BITS-1:0] second_base_i,
     input logic [  ADDRESS_BITS:0] pixels_i,
-    input logic [            23:0] channels_i,
+    input logic [CHANNEL_BITS-1:0] channels_i,
 
     output logic                    valid_o,
     input  logic                    ready_i,
@@ -23,7 +24,8 @@ module npu_linear_reader
 );
 
   logic [ADDRESS_BITS-1:0] address;
-  logic [7:0] lane, lanes;
+  logic [$clog2(LANES)-1:0] lane;
+  logic [$clog2(LANES):0] lanes;
   logic second_q, finished_q, issue, step, last_channel, last;
 
   assign issue = !finished_q && (!valid_o || ready_i);
@@ -31,7 +33,8 @@ module npu_linear_reader
 
   npu_tensor_cursor #(
       .LANES       (LANES),
-      .ADDRESS_BITS(ADDRESS_BITS)
+      .ADDRESS_BITS(ADDRESS_BITS),
+      .CHANNEL_BITS(CHANNEL_BITS)
   ) u_cursor (
       .clk_i,
       .rst_ni,
@@ -58,7 +61,9 @@ module npu_linear_reader
         second_q <= !step;
         finished_q <= step && last;
         address_o <= second_q ? address - base_i + second_base_i : address;
-        tag_o <= {paired_i ? second_q : by_byte_i ? last_channel : last, 1'b0, 8'd1, lanes, lane};
+        tag_o <= {
+          32'd0, paired_i ? second_q : by_byte_i ? last_channel : last, 9'd0, 8'(lanes), 8'(lane)
+        };
       end
     end
   end

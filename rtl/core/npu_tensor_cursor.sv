@@ -1,8 +1,10 @@
 // Walks a tensor, which lies in memory as [block of LANES channels][pixel]: word by word in address
 // order, or byte by byte in row-major order. Reset puts it at the start.
 module npu_tensor_cursor #(
-    parameter int LANES        = 8,
-    parameter int ADDRESS_BITS = 15
+    parameter  int LANES        = 8,
+    parameter  int ADDRESS_BITS = 15,
+    parameter  int CHANNEL_BITS = 19,
+    localparam int LANE_BITS    = $clog2(LANES)
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -10,25 +12,25 @@ module npu_tensor_cursor #(
     input logic                    by_byte_i,
     input logic [ADDRESS_BITS-1:0] base_i,
     input logic [  ADDRESS_BITS:0] pixels_i,
-    input logic [            23:0] channels_i,
+    input logic [CHANNEL_BITS-1:0] channels_i,
 
     input  logic                    step_i,
     output logic [ADDRESS_BITS-1:0] address_o,
-    output logic [             7:0] lane_o,          // by byte: where in the word
-    output logic [             7:0] lanes_o,         // by word: how many bytes are live
+    output logic [   LANE_BITS-1:0] lane_o,          // by byte: where in the word
+    output logic [     LANE_BITS:0] lanes_o,         // by word: how many bytes are live
     output logic                    last_channel_o,
     output logic                    last_o
 );
 
   logic [ADDRESS_BITS-1:0] next_pixel_q;
   logic [ADDRESS_BITS:0] pixels_left_q;
-  logic [23:0] channels_left_q;
+  logic [CHANNEL_BITS-1:0] channels_left_q;
   logic last_pixel;
 
   assign last_pixel = pixels_left_q == 1;
-  assign last_channel_o = channels_left_q <= (by_byte_i ? 24'd1 : 24'(LANES));
+  assign last_channel_o = channels_left_q <= CHANNEL_BITS'(by_byte_i ? 1 : LANES);
   assign last_o = last_pixel && last_channel_o;
-  assign lanes_o = last_channel_o ? channels_left_q[7:0] : 8'(LANES);
+  assign lanes_o = last_channel_o ? channels_left_q[LANE_BITS:0] : (LANE_BITS + 1)'(LANES);
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
@@ -41,7 +43,7 @@ module npu_tensor_cursor #(
       if (!by_byte_i) begin
         address_o <= address_o + 1'b1;
         pixels_left_q <= last_pixel ? pixels_i : pixels_left_q - 1'b1;
-        if (last_pixel) channels_left_q <= channels_left_q - 24'(LANES);
+        if (last_pixel) channels_left_q <= channels_left_q - CHANNEL_BITS'(LANES);
       end else if (last_channel_o) begin
         address_o <= next_pixel_q;
         next_pixel_q <= next_pixel_q + 1'b1;
@@ -49,8 +51,8 @@ module npu_tensor_cursor #(
         pixels_left_q <= pixels_left_q - 1'b1;
         channels_left_q <= channels_i;
       end else begin
-        if (lane_o == 8'(LANES - 1)) address_o <= address_o + pixels_i[ADDRESS_BITS-1:0];
-        lane_o <= (lane_o + 1'b1) & 8'(LANES - 1);
+        if (&lane_o) address_o <= address_o + pixels_i[ADDRESS_BITS-1:0];
+        lane_o <= lane_o + 1'b1;
         channels_left_q <= channels_left_q - 1'b1;
       end
     end

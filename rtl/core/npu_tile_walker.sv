@@ -1,5 +1,5 @@
-// Groups output pixels into tiles, in raster order and across row ends, a pixel a cycle. For each it
-// gives the input position of the window's corner. After the last tile it starts again.
+// Groups output pixels into tiles, in raster order and across row ends, a pixel a cycle. For each
+// it gives the input position of the window's corner. After the last tile it starts again.
 module npu_tile_walker #(
     parameter int ROWS         = 8,
     parameter int ADDRESS_BITS = 15,
@@ -38,6 +38,7 @@ module npu_tile_walker #(
   assign tile_full = single_i || last_pixel || &slot_q;
 
   always_ff @(posedge clk_i) begin
+    logic [ADDRESS_BITS-1:0] offset;
     if (!rst_ni) begin
       valid_o <= 1'b0;
       slot_q <= '0;
@@ -46,10 +47,14 @@ module npu_tile_walker #(
       y_q <= top;
       x_q <= left;
     end else if (!valid_o || ready_i) begin
-      y_o[slot_q*PLACE_BITS+:PLACE_BITS] <= y_q;
-      x_o[slot_q*PLACE_BITS+:PLACE_BITS] <= x_q;
-      offset_o[slot_q*ADDRESS_BITS+:ADDRESS_BITS] <= ADDRESS_BITS'(
-          32'($signed(y_q)) * 32'(input_width_i) + 32'($signed(x_q)));
+      offset = ADDRESS_BITS'(32'($signed(y_q)) * 32'(input_width_i) + 32'($signed(x_q)));
+      for (int slot = 0; slot < ROWS; slot++) begin
+        if (slot_q == $bits(slot_q)'(slot)) begin
+          y_o[slot*PLACE_BITS+:PLACE_BITS] <= y_q;
+          x_o[slot*PLACE_BITS+:PLACE_BITS] <= x_q;
+          offset_o[slot*ADDRESS_BITS+:ADDRESS_BITS] <= offset;
+        end
+      end
       valid_o <= tile_full;
       rows_o <= 8'(slot_q) + 1'b1;
       last_o <= last_pixel;

@@ -1,11 +1,12 @@
 // Asks for the taps of a convolution or a pool, a tile's worth of words at a time. Its loops, from
-// the outside in: group of output channels, tile, kernel row, kernel column, block of input channels.
+// the outside in: group of output channels, tile, kernel row, kernel column, input channel block.
 module npu_window_walker
   import npu_pkg::*;
 #(
     parameter int ROWS         = 8,
     parameter int LANES        = 8,
-    parameter int ADDRESS_BITS = 15
+    parameter int ADDRESS_BITS = 15,
+    parameter int CHANNEL_BITS = 19
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -18,10 +19,10 @@ module npu_window_walker
     input logic [ADDRESS_BITS-1:0] block_words_i,
     input logic [            15:0] input_height_i,
     input logic [            15:0] input_width_i,
-    input logic [            23:0] input_channels_i,
+    input logic [CHANNEL_BITS-1:0] input_channels_i,
     input logic [            15:0] output_height_i,
     input logic [            15:0] output_width_i,
-    input logic [            23:0] output_channels_i,
+    input logic [CHANNEL_BITS-1:0] output_channels_i,
 
     output logic                         valid_o,
     input  logic                         ready_i,
@@ -32,6 +33,7 @@ module npu_window_walker
 
   // Positions wrap, so that one in the padding above or left of the image compares as very large.
   localparam int PLACE_BITS = 18;
+  localparam int LANE_BITS = $clog2(LANES);
 
   logic next_valid, next_last, tile_valid_q, tile_last_q, take_tile;
   logic [7:0] next_rows, rows_q;
@@ -62,18 +64,20 @@ module npu_window_walker
       .offset_o  (next_offset)
   );
 
-  logic [23:0] inputs_left_q, outputs_left_q;
+  logic [CHANNEL_BITS-1:0] inputs_left_q, outputs_left_q;
   logic [15:0] kernel_rows_left_q, kernel_columns_left_q, repeats_left_q;
   logic [PLACE_BITS-1:0] tap_y_q, tap_x_q;
   logic [ADDRESS_BITS-1:0] group_base_q, block_offset_q, tap_address;
-  logic [7:0] last_lane;
+  logic [LANE_BITS-1:0] last_lane;
+  logic [LANE_BITS:0] lanes;
   logic finished_q, issue, last_block, last_column, last_tap, last_group;
 
-  assign last_block = !all_channels_i || inputs_left_q <= 24'(LANES);
+  assign last_block = !all_channels_i || inputs_left_q <= CHANNEL_BITS'(LANES);
   assign last_column = last_block && kernel_columns_left_q == 1;
   assign last_tap = last_column && kernel_rows_left_q == 1;
-  assign last_group = outputs_left_q <= 24'(LANES);
-  assign last_lane = !all_channels_i ? '0 : (last_block ? inputs_left_q[7:0] : 8'(LANES)) - 1'b1;
+  assign last_group = outputs_left_q <= CHANNEL_BITS'(LANES);
+  assign last_lane = !all_channels_i ? '0 : last_block ? LANE_BITS'(inputs_left_q) - 1'b1 : '1;
+  assign lanes = last_group ? outputs_left_q[LANE_BITS:0] : (LANE_BITS + 1)'(LANES);
   assign issue = tile_valid_q && !finished_q && (!valid_o || ready_i);
   assign take_tile = !tile_valid_q || (issue && last_tap);
   assign tap_address = group_base_q + block_offset_q +
@@ -95,9 +99,7 @@ module npu_window_walker
             y_q[row*PLACE_BITS+:PLACE_BITS] + tap_y_q < PLACE_BITS'(input_height_i) &&
             x_q[row*PLACE_BITS+:PLACE_BITS] + tap_x_q < PLACE_BITS'(input_width_i);
       end
-      tag_o <= {
-        last_tap, tile_last_q, rows_q, last_group ? outputs_left_q[7:0] : 8'(LANES), last_lane
-      };
+      tag_o <= {32'd0, last_tap, tile_last_q, rows_q, 8'(lanes), 8'(last_lane)};
     end
   end
 
@@ -119,7 +121,7 @@ module npu_window_walker
       if (take_tile) tile_valid_q <= next_valid;
       if (issue || ready_i) valid_o <= issue;
       if (issue) begin
-        inputs_left_q  <= last_block ? input_channels_i : inputs_left_q - 24'(LANES);
+        inputs_left_q  <= last_block ? input_channels_i : inputs_left_q - CHANNEL_BITS'(LANES);
         block_offset_q <= last_block ? '0 : block_offset_q + block_words_i;
         if (last_block) begin
           kernel_columns_left_q <= last_column ? window_i.kernel_x : kernel_columns_left_q - 1'b1;
@@ -131,7 +133,7 @@ module npu_window_walker
         end
         if (last_tap && tile_last_q) begin
           finished_q <= last_group;
-          outputs_left_q <= outputs_left_q - 24'(LANES);
+          outputs_left_q <= outputs_left_q - CHANNEL_BITS'(LANES);
           // With a depth multiplier of M, M groups in a row read the same block.
           repeats_left_q <= repeats_left_q == 1 ? depth_multiplier_i : repeats_left_q - 1'b1;
           if (!all_channels_i && repeats_left_q == 1) group_base_q <= group_base_q + block_words_i;

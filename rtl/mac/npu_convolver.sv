@@ -1,5 +1,6 @@
 // Runs a convolution: pairs each gathered tap with its weights, feeds the MAC array a term a cycle
 // and requantizes the sums. Results leave in memory order and cannot be refused.
+// A MATMUL's weights come from the activation memory, ahead of its taps.
 module npu_convolver
   import npu_pkg::*;
 #(
@@ -7,21 +8,23 @@ module npu_convolver
     parameter int LANES         = 8,
     parameter int REQUANT_LANES = LANES,
     parameter int WEIGHT_WORDS  = 2048,
-    parameter int PIXEL_BITS    = 16
+    parameter int PIXEL_BITS    = 16,
+    parameter int CHANNEL_BITS  = 19
 ) (
     input logic clk_i,
     input logic rst_ni,
 
-    input logic                  depthwise_i,
-    input logic                  restream_i,
-    input logic [          23:0] terms_i,
-    input logic [PIXEL_BITS-1:0] pixels_i,
-    input logic [          23:0] channels_i,
-    input logic [           7:0] input_zero_point_i,
-    input logic [           7:0] weight_zero_point_i,
-    input logic [           7:0] output_zero_point_i,
-    input logic [           7:0] act_min_i,
-    input logic [           7:0] act_max_i,
+    input logic                    depthwise_i,
+    input logic                    matmul_i,
+    input logic                    restream_i,
+    input logic [            23:0] terms_i,
+    input logic [  PIXEL_BITS-1:0] pixels_i,
+    input logic [CHANNEL_BITS-1:0] channels_i,
+    input logic [             7:0] input_zero_point_i,
+    input logic [             7:0] weight_zero_point_i,
+    input logic [             7:0] output_zero_point_i,
+    input logic [             7:0] act_min_i,
+    input logic [             7:0] act_max_i,
 
     input  logic               payload_valid_i,
     output logic               payload_ready_o,
@@ -32,13 +35,16 @@ module npu_convolver
     output logic                    tap_ready_o,
     input  logic [ROWS*LANES*8-1:0] tap_words_i,
     input  read_tag_t               tap_tag_i,
+    output logic                    fetching_o,
 
     output logic               result_valid_o,
     output logic [LANES*8-1:0] result_o,
     output logic               fault_o
 );
 
-  localparam int CHANNEL_BITS = $bits(channel_t);
+  localparam int CONSTANT_BITS = $bits(channel_t);
+  localparam int LANE_BITS = $clog2(LANES);
+  localparam int BIAS_BITS = 32 + LANE_BITS;
   localparam int MAC_BITS = $bits(mac_lane_t);
   localparam int REQUANT_BITS = $bits(requant_lane_t);
 
@@ -46,13 +52,22 @@ module npu_convolver
 
   logic loaded_valid, loaded_ready, weights_valid, constants_valid, constants_ready;
   logic [LANES*8-1:0] weights;
-  logic [LANES*CHANNEL_BITS-1:0] constants;
-  logic term_valid, term_ready, term;
+  logic [LANES*CONSTANT_BITS-1:0] constants;
+  logic term_valid, term_ready, term, fetched_q, fetch;
+
+  assign fetching_o = matmul_i && !fetched_q;
+  assign fetch = fetching_o && tap_valid_i;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) fetched_q <= 1'b0;
+    else if (fetch) fetched_q <= tap_tag_i.last;
+  end
 
   npu_weight_loader #(
-      .ROWS      (ROWS),
-      .LANES     (LANES),
-      .PIXEL_BITS(PIXEL_BITS)
+      .ROWS        (ROWS),
+      .LANES       (LANES),
+      .PIXEL_BITS  (PIXEL_BITS),
+      .CHANNEL_BITS(CHANNEL_BITS)
   ) u_loader (
       .clk_i,
       .rst_ni,
@@ -60,6 +75,7 @@ module npu_convolver
       .pixels_i,
       .channels_i,
       .restream_i,
+      .constants_only_i (matmul_i),
       .payload_valid_i,
       .payload_ready_o,
       .payload_i,
@@ -82,9 +98,9 @@ module npu_convolver
       .terms_i,
       .pixels_i,
       .restream_i,
-      .valid_i  (loaded_valid),
+      .valid_i  (loaded_valid || fetch),
       .ready_o  (loaded_ready),
-      .weights_i(payload_i),
+      .weights_i(matmul_i ? tap_words_i[LANES*8-1:0] : payload_i),
       .valid_o  (weights_valid),
       .ready_i  (term),
       .weights_o(weights)
@@ -92,14 +108,14 @@ module npu_convolver
 
   // The array is done with a group's biases before the requantizer is done with its scales, so the
   // two halves of the constants queue separately.
-  logic [LANES*40-1:0] biases_in, biases;
+  logic [LANES*BIAS_BITS-1:0] biases_in, biases;
   logic [LANES*37-1:0] scales_in, scales;
   logic biases_room, biases_valid, biases_done, scales_room, unused_scales_valid, scales_done;
 
   assign constants_ready = biases_room && scales_room;
 
   npu_skid_buffer #(
-      .payload_t(logic [LANES*40-1:0])
+      .payload_t(logic [LANES*BIAS_BITS-1:0])
   ) u_biases (
       .clk_i,
       .rst_ni,
@@ -126,22 +142,24 @@ module npu_convolver
 
   // ---------------------------------------------------------------- terms in, sums out
 
-  logic [7:0] source_lane_q, sum_lanes;
+  logic [LANE_BITS-1:0] source_lane_q;
+  logic [LANE_BITS:0] sum_lanes;
   logic [PIXEL_BITS-1:0] pixels_left_q;
   logic [LANES*MAC_BITS-1:0] mac_lanes;
   logic [LANES*REQUANT_BITS-1:0] requant_lanes;
   logic [LANES*32-1:0] sums;
   logic [LANES*4-1:0] sum_keep;
-  logic [LANES-1:0] sum_faults, faults, unused_keep;
-  logic tap_used_up, sum_valid, sum_ready, sum_last, unused_last;
+  logic [LANES-1:0] sum_live, sum_faults, faults, unused_keep;
+  logic tap_used_up, sum_valid, sum_ready, sum_last, unused_last, unused_tag;
 
-  assign term_valid = tap_valid_i && weights_valid && biases_valid;
+  assign term_valid = tap_valid_i && !fetching_o && weights_valid && biases_valid;
   assign term = term_valid && term_ready;
-  assign tap_used_up = source_lane_q == tap_tag_i.last_lane;
-  assign tap_ready_o = term && tap_used_up;
-  assign biases_done = tap_ready_o && tap_tag_i.last && tap_tag_i.last_tile;
+  assign tap_used_up = source_lane_q == LANE_BITS'(tap_tag_i.last_lane);
+  assign tap_ready_o = fetching_o || (term && tap_used_up);
+  assign biases_done = term && tap_used_up && tap_tag_i.last && tap_tag_i.last_tile;
   assign scales_done = sum_valid && sum_ready && pixels_left_q == 1;
-  assign sum_lanes = 8'($countones(sum_keep) / 4);
+  assign sum_lanes = (LANE_BITS + 1)'($countones(sum_live));
+  assign unused_tag = ^{tap_tag_i.target, tap_tag_i.last_lane};
   assign fault_o = faults != 0;
 
   always_ff @(posedge clk_i) begin
@@ -157,15 +175,18 @@ module npu_convolver
   for (genvar lane = 0; lane < LANES; lane++) begin : g_lane
     channel_t channel;
     scale_t   scale;
-    logic     unused_reserved;
+    logic     unused_bits;
 
-    assign channel = constants[lane*CHANNEL_BITS+:CHANNEL_BITS];
+    assign channel = constants[lane*CONSTANT_BITS+:CONSTANT_BITS];
     assign scale = channel.scale;
-    assign unused_reserved = ^{scale.reserved0, scale.reserved1};
-    assign biases_in[lane*40+:40] = {channel.source_lane, channel.bias};
+    assign unused_bits = ^{scale.reserved0, scale.reserved1, channel.source_lane, sum_keep};
+    assign sum_live[lane] = sum_keep[lane*4];
+    assign biases_in[lane*BIAS_BITS+:BIAS_BITS] = {LANE_BITS'(channel.source_lane), channel.bias};
     assign scales_in[lane*37+:37] = {scale.shift, scale.multiplier};
     assign mac_lanes[lane*MAC_BITS+:MAC_BITS] = {
-      depthwise_i ? biases[lane*40+32+:8] : source_lane_q, weights[lane*8+:8], biases[lane*40+:32]
+      8'(depthwise_i ? biases[lane*BIAS_BITS+32+:LANE_BITS] : source_lane_q),
+      weights[lane*8+:8],
+      biases[lane*BIAS_BITS+:32]
     };
     assign requant_lanes[lane*REQUANT_BITS+:REQUANT_BITS] = {
       2'b00, scales[lane*37+31+:6], sum_faults[lane], scales[lane*37+:31], sums[lane*32+:32]
@@ -202,7 +223,7 @@ module npu_convolver
       .s_axis_tvalid(sum_valid),
       .s_axis_tready(sum_ready),
       .s_axis_tdata (requant_lanes),
-      .s_axis_tuser ({16'd0, act_max_i, act_min_i, output_zero_point_i, sum_lanes}),
+      .s_axis_tuser ({16'd0, act_max_i, act_min_i, output_zero_point_i, 8'(sum_lanes)}),
       .s_axis_tlast (sum_last),
       .m_axis_tvalid(result_valid_o),
       .m_axis_tready(1'b1),

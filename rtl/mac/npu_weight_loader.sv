@@ -3,17 +3,19 @@
 module npu_weight_loader
   import npu_pkg::*;
 #(
-    parameter int ROWS       = 8,
-    parameter int LANES      = 8,
-    parameter int PIXEL_BITS = 16
+    parameter int ROWS         = 8,
+    parameter int LANES        = 8,
+    parameter int PIXEL_BITS   = 16,
+    parameter int CHANNEL_BITS = 19
 ) (
     input logic clk_i,
     input logic rst_ni,
 
-    input logic [          23:0] terms_i,
-    input logic [PIXEL_BITS-1:0] pixels_i,
-    input logic [          23:0] channels_i,
-    input logic                  restream_i,
+    input logic [            23:0] terms_i,
+    input logic [  PIXEL_BITS-1:0] pixels_i,
+    input logic [CHANNEL_BITS-1:0] channels_i,
+    input logic                    restream_i,
+    input logic                    constants_only_i,  // of one group, whose weights come apart
 
     input  logic               payload_valid_i,
     output logic               payload_ready_o,
@@ -28,11 +30,11 @@ module npu_weight_loader
     output logic [LANES*$bits(channel_t)-1:0] constants_o
 );
 
-  localparam int CHANNEL_BITS = $bits(channel_t);
-  localparam int CONSTANT_WORDS = CHANNEL_BITS / 8;
+  localparam int CONSTANT_BITS = $bits(channel_t);
+  localparam int CONSTANT_WORDS = CONSTANT_BITS / 8;
 
-  logic [ 3:0] constants_left_q;
-  logic [23:0] channels_left_q;
+  logic [3:0] constants_left_q;
+  logic [CHANNEL_BITS-1:0] channels_left_q;
   logic in_weights, take_constant, take_weight, last_term, last_tile, group_ends;
 
   assign in_weights = constants_left_q == 0;
@@ -41,7 +43,8 @@ module npu_weight_loader
   assign take_weight = weight_valid_o && weight_ready_i;
   assign take_constant = payload_valid_i && payload_ready_o && !in_weights;
   assign group_ends = in_weights && last_term && (last_tile || !restream_i);
-  assign payload_ends_o = group_ends && channels_left_q <= 24'(LANES);
+  assign payload_ends_o = constants_only_i ? constants_left_q == 1 :
+      group_ends && channels_left_q <= CHANNEL_BITS'(LANES);
 
   npu_term_counter #(
       .ROWS      (ROWS),
@@ -69,7 +72,7 @@ module npu_weight_loader
       end
       if (take_weight && group_ends) begin
         constants_left_q <= 4'(CONSTANT_WORDS);
-        channels_left_q  <= channels_left_q - 24'(LANES);
+        channels_left_q  <= channels_left_q - CHANNEL_BITS'(LANES);
       end
     end
   end
@@ -77,8 +80,8 @@ module npu_weight_loader
   always_ff @(posedge clk_i) begin
     if (take_constant) begin
       for (int lane = 0; lane < LANES; lane++) begin
-        constants_o[lane*CHANNEL_BITS+:CHANNEL_BITS] <= {
-          payload_i[lane*8+:8], constants_o[lane*CHANNEL_BITS+8+:CHANNEL_BITS-8]
+        constants_o[lane*CONSTANT_BITS+:CONSTANT_BITS] <= {
+          payload_i[lane*8+:8], constants_o[lane*CONSTANT_BITS+8+:CONSTANT_BITS-8]
         };
       end
     end

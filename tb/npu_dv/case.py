@@ -45,4 +45,4 @@ def with_members(operator: Any, changes: dict[str, Any]) -> Any:
     """Sets those members that the operator, or a part of it, has."""
     own = {each.name: getattr(operator, each.name) for each in fields(operator)}
     parts = {name: with_members(part, changes) for name, part in own.items() if is_dataclass(part)}
-    return replace(operator, **parts, **{name: changes[name] for name in own.keys() & changes})
+    return replace(operator, **parts | {name: changes[name] for name in own.keys() & changes})

@@ -11,6 +11,7 @@ from npu_dv.commands import (
     bench,
     coverage,
     doctor,
+    fetch,
     formal,
     inspect,
     lint,
@@ -29,7 +30,7 @@ from npu_dv.errors import ToolError, UsageError
 from npu_models import ModelError
 
 COMMANDS = (
-    *(regress, run, inspect, replay, waves),
+    *(regress, run, inspect, fetch, replay, waves),
     *(lint, coverage, mutate, formal, synth, params, signoff, report),
     *(bench, doctor, setup),
 )

@@ -9,6 +9,7 @@ from npu_dv.benches.inference import reply_fields
 from npu_dv.scoreboard import Scoreboard
 from npu_models import Program
 from npu_models.compiler.packets import Opcode
+from npu_models.compiler.program import Packet
 from npu_models.reference.checks import Array
 
 
@@ -41,18 +42,27 @@ def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> Mod
             if packet.layer is not None:
                 mismatches[packet.layer] += np.count_nonzero(data.wrong_lanes)
             if packet.tensor in tensors:
-                tensors[packet.tensor].append(data.actual.astype(np.int8))
+                runs = tensors[packet.tensor]
+                runs += [np.zeros(data.expected.values.size, np.int8)] * (len(runs) == len(ends))
+                live = data.places >= 0
+                runs[-1][data.places[live]] = data.lanes[live]
         else:
             stopped_layer = packet.layer
             break
+
+    def is_report(packet: Packet) -> bool:
+        return packet.opcode is Opcode.STORE and packet.tensor not in program.resent
 
     # A command's first beat is accepted only once the command before it has finished.
     done = len(ends)
     starts = exchange.packet_starts[: done * len(packets)].reshape(done, len(packets))
     durations = np.diff(starts, axis=1, append=np.array(ends, np.int64)[:, None] + 1)
+    for packet_number, pause in exchange.pauses.items():
+        if packet_number < durations.size:
+            durations.flat[packet_number] -= pause
     layer_cycles = np.zeros((done, len(graph.layers)), np.int64)
     for number, packet in enumerate(packets):
-        if packet.layer is not None and packet.opcode is not Opcode.STORE:
+        if packet.layer is not None and not is_report(packet):
             layer_cycles[:, packet.layer] += durations[:, number]
     counted = [not packet.only_for_checking for packet in packets]
     outputs = tuple(

@@ -1,119 +1,164 @@
-"""Runs a model on the RTL and scores every layer against the reference."""
+"""Runs a model file: its graphs on the RTL, and between them whatever is left to the host."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from npu_dv.axis.traffic import Traffic
-from npu_dv.benches.inference import Inference, program_of
-from npu_dv.case import Case, Operation, Phase
-from npu_dv.debug.follow_up import follow_up
-from npu_dv.job import Job
+from npu_dv.graph_run import graph_jobs, run_jobs
 from npu_dv.runner import Result, Runner
-from npu_models import Graph, ModelError, NpuConfig, Program
+from npu_dv.runtimes.opinion import MOST_INFERENCES, Opinion, opinions, their_values
+from npu_dv.runtimes.parent import run_step
+from npu_models import Graph, Input, ModelError, NpuConfig, compile_graph
+from npu_models.model import Model, Step
 from npu_models.reference.checks import Array, Shape
 
-BEATS_PER_JOB = 1 << 20  # bounds a simulator's memory, however many inferences there are
+CONVERSION = "converts the model's own input or output"
 
 
-@dataclass(frozen=True)
+@dataclass
 class LayerReport:
+    """On one operator of the file."""
+
     op: str
     shape: Shape
     device: str
-    macs: int
-    cycles: int  # the mean over inferences
-    mismatches: int
+    macs: int = 0
+    cycles: int = 0  # the mean over inferences
+    mismatches: int = 0
+    reason: str = ""  # why it is on the host
+    against: Opinion | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class ModelRun:
     config: NpuConfig
-    outputs: tuple[Array, ...] | None  # the RTL's, each [inference, ...]; None if it broke off
-    cycles: list[int]
     layers: list[LayerReport]
-    results: list[Result]
+    outputs: list[Array] | None = None  # each [inference, ...]; None if the RTL broke off
+    cycles: list[int] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
         return all(result.passed for result in self.results)
 
     def as_json(self) -> dict[str, Any]:
+        layers = [
+            vars(each) | {"against": each.against and vars(each.against)} for each in self.layers
+        ]
         return {
             "version": 1,
             "passed": self.passed,
             "mac_units": self.config.mac_units,
             "cycles": self.cycles,
-            "layers": [vars(layer) for layer in self.layers],
+            "layers": [{k: v for k, v in each.items() if v not in ("", None)} for each in layers],
         }
 
 
-def random_inputs(graph: Graph, seed: int) -> list[Array]:
-    rng = np.random.default_rng(seed)
-    return [rng.integers(-128, 128, (1, *given.shape), np.int8) for given in graph.inputs]
+class Plan:
+    """Where each operator will run. Raises ModelError if the model is too large."""
+
+    def __init__(self, model: Model, config: NpuConfig) -> None:
+        self.model, self.config, self.stages = model, config, model.stages()
+        self.layers = [_report(model, step) for step in model.steps if step.listed]
+        self._owners = {n.output: step.number for step in model.steps for n in step.layers}
+        if not self.graphs and not model.refused:
+            self.stages += _untouched(model)
+        for graph in self.graphs:
+            for index, device in enumerate(compile_graph(graph, config, store_layers=True).devices):
+                report = self.layers[self._owners[graph.layers[index].output]]
+                report.macs += graph.macs(index)
+                report.device = "rtl" if device == "rtl" else report.device
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return [stage for stage in self.stages if isinstance(stage, Graph)]
+
+    def require_runnable(self, *, allow_host: bool) -> None:
+        model = self.model
+        if model.refused and not (allow_host and self.graphs):
+            others = "Add --allow-host to run them on the host, or rebuild the model without them"
+            nothing = "That leaves nothing for the NPU; rebuild the model from other operators"
+            raise ModelError(
+                f"{model.refusals()}\n{model.advice or (others if self.graphs else nothing)}"
+            )
+        if not self.graphs:
+            raise ModelError("none of its outputs needs the NPU; give a model with int8 operators")
+
+    def run(
+        self,
+        inputs: Sequence[Array],
+        runner: Runner,
+        *,
+        stall: float = 0,
+        seed: int = 1,
+        against: str | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> ModelRun:
+        model, count = self.model, len(inputs[0])
+        values = {port.tensor: x for port, x in zip(model.inputs, inputs, strict=True)}
+        theirs = their_values(against, model, values) if against else None
+        run, cycles = ModelRun(self.config, [replace(n) for n in self.layers]), np.zeros(count, int)
+        for stage in self.stages:
+            if isinstance(stage, Step):
+                values |= _on_host(model, stage, values, run.layers[stage.number])
+                continue
+            part = self.graphs.index(stage)
+            given = [values[each.tensor] for each in stage.inputs]
+            name = f"model_part_{part + 1}" if part else "model"
+            jobs = graph_jobs(stage, given, self.config, stall, seed, runner.settings.jobs, name)
+            done = run_jobs(jobs, runner, advance)
+            run.results += done.results
+            for index, layer in enumerate(stage.layers):
+                report = run.layers[self._owners[layer.output]]
+                report.cycles += int(done.layer_cycles[index])
+                report.mismatches += int(done.mismatches[index])
+            if done.outputs is None:
+                return run
+            values |= zip(stage.outputs, done.outputs, strict=True)
+            cycles += done.cycles
+        for tensor in {port.tensor for port in model.outputs} - values.keys():
+            values[tensor] = np.broadcast_to(
+                model.constants[tensor], (count, *model.shapes[tensor])
+            )
+        run.outputs, run.cycles = [values[port.tensor] for port in model.outputs], cycles.tolist()
+        if theirs and run.passed:
+            for number, opinion in opinions(model, self._every_tensor(values), theirs).items():
+                run.layers[number].against = opinion
+        return run
+
+    def _every_tensor(self, values: dict[int, Array]) -> dict[int, Array]:
+        """The scoreboard has found the RTL's layers equal to these."""
+        first = {tensor: x[:MOST_INFERENCES] for tensor, x in values.items()}
+        for graph in self.graphs:
+            first |= graph.evaluate([first[given.tensor] for given in graph.inputs])
+        return first
 
 
-def model_jobs(
-    graph: Graph, inputs: Sequence[Array], config: NpuConfig, stall: float, seed: int, cores: int
-) -> list[Job]:
-    """Shares the inferences out. Raises ModelError if the model does not fit the NPU."""
-    inference, count = Inference(graph), len(inputs[0])
-    packets = program_of(inference, config).packets
-    beats = sum(
-        len(packet.beats) + (packet.image.words if packet.image else 0) for packet in packets
-    )
-    share = max(1, min(-(-count // cores), BEATS_PER_JOB // beats))
-    jobs = []
-    for start in range(0, count, share):
-        operation = Operation(inference, tuple(x[start : start + share] for x in inputs))
-        phase = Phase((operation,), Traffic.random(stall, seed + start))
-        jobs.append(Job.of(Case("top", "model", seed + start, (phase,), config), record=True))
-    return jobs
+def _report(model: Model, step: Step) -> LayerReport:
+    widened = (each for each in model.steps if each.number == step.number and not each.listed)
+    outputs = step.outputs if step.outputs[:1] < (model.stored_tensors,) else next(widened).outputs
+    shape = model.shapes[outputs[0]] if outputs else ()
+    reason = CONVERSION if step.convert else step.refusal
+    return LayerReport(step.name, shape, "host" if step.on_host else "folded", reason=reason)
 
 
-def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) -> ModelRun:
-    """Raises ModelError if the model overflows, in the RTL and in the reference alike."""
-    results = []
-    for result in runner.run(jobs):
-        advance(len(_operation(result.job).inputs[0]))
-        results.append(result)
-    results = follow_up(sorted(results, key=lambda result: result.job.seed), runner)
-    config = jobs[0].config
-    program = program_of(_operation(jobs[0]).operator, config)
-    records = [result.outcome.record for result in results if result.outcome.record]
-    overflows = [record.stopped_layer for record in records if record.stopped_layer is not None]
-    if overflows and all(result.passed for result in results):
-        raise ModelError(
-            f"{program.graph.label(overflows[0])} overflows int32, on the RTL and in the reference "
-            "alike; requantize the model so that its biases and scales are smaller"
-        )
-
-    cycles = [int(count) for record in records for count in record.cycles]
-    complete = len(cycles) == sum(len(_operation(job).inputs[0]) for job in jobs)
-    outputs = tuple(map(np.concatenate, zip(*(record.outputs for record in records), strict=True)))
-    nothing = np.zeros(len(program.graph.layers), np.int64)
-    layer_cycles = sum((record.layer_cycles.sum(axis=0) for record in records), nothing)
-    mismatches = sum((record.mismatches for record in records), nothing)
-    layers = _layers(program, np.rint(layer_cycles / max(1, len(cycles))), mismatches)
-    return ModelRun(config, outputs if complete else None, cycles, layers, results)
+def _untouched(model: Model) -> list[Graph]:
+    """Inputs that are also outputs, in a model that does nothing else."""
+    ports = [p for p in model.inputs if p in model.outputs and p.dtype == "int8"]
+    inputs = tuple(Input(port.tensor, port.shape) for port in ports)
+    return [Graph(inputs, (), tuple(port.tensor for port in ports))] if ports else []
 
 
-def _operation(job: Job) -> Operation:
-    return job.case().phases[0].operations[0]
-
-
-def _layers(program: Program, cycles: Array, mismatches: Array) -> list[LayerReport]:
-    graph = program.graph
-    return [
-        LayerReport(
-            layer.operator.name,
-            graph.shapes[layer.output],
-            program.devices[index],
-            graph.macs(index),
-            int(cycles[index]),
-            int(mismatches[index]),
-        )
-        for index, layer in enumerate(graph.layers)
-    ]
+def _on_host(
+    model: Model, step: Step, values: dict[int, Array], report: LayerReport
+) -> dict[int, Array]:
+    if step.convert:
+        constant = model.constants.get(step.inputs[0])
+        count = len(values[model.inputs[0].tensor])
+        x = values[step.inputs[0]] if constant is None else np.stack([constant] * count)
+        return {step.outputs[0]: step.convert(x)}
+    runtime, results = run_step(model, step, values)
+    report.reason += f"; run on {runtime}"
+    return results

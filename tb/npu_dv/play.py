@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from npu_dv.axis import relay
 from npu_dv.axis.bulk import BulkLink
 from npu_dv.axis.link import Link, Request
+from npu_dv.axis.relay import Relay
 from npu_dv.axis.stream import Beats
 from npu_dv.benches.bench import Bench
 from npu_dv.benches.inference import program_of
-from npu_dv.case import BULK, PER_BEAT, Case, Phase
+from npu_dv.case import BULK, PER_BEAT, Case
 from npu_dv.debug.explain import describe
 from npu_dv.design import Design
 from npu_dv.failure import earlier
@@ -36,6 +38,7 @@ class Prepared(NamedTuple):
     """A phase with its beats packed and its answers computed."""
 
     request: Request
+    relays: list[Relay]
     board: Scoreboard
     owners: list[int]  # the operation behind each expected tensor
 
@@ -44,11 +47,21 @@ def prepare(case: Case, bench: Bench) -> Iterator[Prepared]:
     reset_first = True
     for phase in case.phases:
         board, owners = Scoreboard(bench.design.output), []
+        parts: list[Beats] = []
+        relays: list[Relay] = []
         for position, operation in enumerate(phase.operations):
-            for expected in bench.expect(operation):
+            replies = bench.expect(operation)
+            if own := list(bench.relays(operation, replies)):
+                before = sum(map(len, parts)), board.expected_beats, board.stream.data.bytes
+                relays += [each.after(*before) for each in own]
+            parts.append(bench.encode(operation))
+            for expected in replies:
                 board.expect(expected)
                 owners.append(position)
-        yield Prepared(_request(bench, phase, board.expected_beats, reset_first), board, owners)
+        patience = max(bench.design.patience, *map(bench.patience, phase.operations))
+        beats, drain = Beats.join(parts)[: phase.cut], phase.cut is None
+        request = Request(beats, phase.traffic, board.expected_beats, patience, reset_first, drain)
+        yield Prepared(request, relays, board, owners)
         reset_first = phase.cut is not None
 
 
@@ -61,11 +74,11 @@ async def play(
     prepared: Iterable[Prepared] = (),
 ) -> Outcome:
     link, outcome = _link(case.transport, harness, bench.design), Outcome()
-    for number, (request, board, owners) in enumerate(prepared or prepare(case, bench)):
+    for number, (request, relays, board, owners) in enumerate(prepared or prepare(case, bench)):
         phase = case.phases[number]
         for observer in observers:
             observer.before(board)
-        exchange = await link.exchange(request)
+        exchange = await relay.exchange(link, request, relays)
         board.observe(exchange.received)
 
         wrong = board.first_wrong()
@@ -84,10 +97,3 @@ async def play(
             lines = (*failure.lines, f"traffic: {phase.traffic}{interrupted}")
             return replace(outcome, failure=replace(failure, lines=lines, phase=number))
     return outcome if outcome.compared else replace(outcome, failure=NOTHING_COMPARED)
-
-
-def _request(bench: Bench, phase: Phase, replies: int, reset_first: bool) -> Request:
-    beats = Beats.join([bench.encode(operation) for operation in phase.operations])
-    patience = max(bench.design.patience, *map(bench.patience, phase.operations))
-    drain = phase.cut is None
-    return Request(beats[: phase.cut], phase.traffic, replies, patience, reset_first, drain)

@@ -14,6 +14,7 @@ from npu_dv.debug.follow_up import by_signature, follow_up
 from npu_dv.design import Design
 from npu_dv.errors import UsageError
 from npu_dv.job import Job
+from npu_dv.model_tests import model_jobs
 from npu_dv.report import console, junit
 from npu_dv.report.text import failure_note
 from npu_dv.runner import Result, Runner, Settings
@@ -33,6 +34,7 @@ class Selection:
     config: NpuConfig = field(default_factory=NpuConfig)
     design: Design | None = None
     cases: Path = paths.DEFAULT_CASES
+    models: Path | None = None
 
 
 def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
@@ -50,6 +52,10 @@ def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
         ]
         known += [job for job in drawn if not design or job.case().phases]
         known += kept_jobs(selection.cases, block, design)
+    if selection.models:
+        if not any(job.block == "top" for job in known):
+            raise UsageError("MODELS run on the top; add top to BLOCK, or leave BLOCK out")
+        known += model_jobs(selection.models, config, selection.seed)
     if design and not known:
         raise UsageError(f"no operation is within the limits of {design.top}; check its fields")
 

@@ -61,5 +61,5 @@ def renames_instances(replacements: dict[str, Path]) -> bool:
     def instances(path: Path) -> set[bytes]:
         return set(re.findall(rb"\bu_\w+", path.read_bytes()))
 
-    parents = replacements.keys() & {"npu_top", "npu_convolver", "npu_apu"}
+    parents = replacements.keys() & {"npu_top", "npu_convolver", "npu_apu", "npu_operand_reader"}
     return any(not instances(ours[name]) <= instances(replacements[name]) for name in parents)

@@ -6,6 +6,7 @@ derived from the spread of the accumulators that they will meet.
 
 import math
 import zlib
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -15,24 +16,38 @@ import numpy as np
 
 from npu_models import (
     Add,
+    ArgMax,
     AveragePool,
     Conv2D,
     DepthwiseConv2D,
     FullyConnected,
+    Lookup,
+    Maximum,
     MaxPool,
+    Minimum,
+    Mul,
+    PRelu,
+    ReduceMax,
+    ReduceMin,
+    ReduceSum,
     Requant,
     Softmax,
+    SquaredDifference,
+    Sub,
     Window,
     quantize_multiplier,
 )
 from npu_models.layout import Field
 from npu_models.reference.checks import INT8, INT32, Array, Shape
 from npu_models.reference.convolution import WeightedSum
-from npu_models.reference.elementwise import ADD_HEADROOM
+from npu_models.reference.elementwise import ADD_HEADROOM, Binary, Rescaled
+from npu_models.reference.fixed_point import scale_steps
 from npu_models.reference.pooling import Pool
+from npu_models.reference.reduction import Reduction
 
 T = TypeVar("T")
 Weighted = TypeVar("Weighted", bound=WeightedSum)
+BINARIES: tuple[type[Binary], ...] = (Sub, SquaredDifference, Mul, PRelu, Maximum, Minimum)
 IDENTITY = Requant(np.array([2**30]), np.array([1]))
 
 
@@ -71,7 +86,7 @@ class Draw:
 
     def int8(self, *shape: int) -> Array:
         """Uniform, but for about one value in eight on a rail."""
-        return np.clip(self.integers(-146, 145, shape), *INT8).astype(np.int8)
+        return np.asarray(np.clip(self.integers(-146, 145, shape), *INT8), np.int8)
 
     def zero_point(self) -> int:
         return self.choice(INT8) if self.chance(0.25) else self.integer(-100, 100)
@@ -149,6 +164,46 @@ class Draw:
         spread = np.array([90 * 2**ADD_HEADROOM * math.hypot(*reals)])
         zero_points = (self.zero_point(), self.zero_point())
         return Add(zero_points, (m0, m1), (s0, s1), self.requant(spread))
+
+    def binary(self, kind: type[Binary]) -> Binary:
+        add = self.add()
+        if issubclass(kind, Rescaled):
+            requant = (
+                add.requant if kind.headroom == ADD_HEADROOM else self.requant(np.array([5e7]))
+            )
+            return kind(add.zero_points, add.multipliers, add.shifts, requant)
+        product = add.zero_points, self.requant(np.array([8000]))
+        if kind is PRelu:
+            return PRelu(*product, quantize_multiplier(self.rng.uniform(0.1, 1.5)))
+        return Mul(*product) if kind is Mul else kind()
+
+    def broadcasting(self, shape: Shape) -> Shape:
+        """A shape that broadcasts to this one."""
+        kept = tuple(size if self.chance(0.5) else 1 for size in shape)
+        return kept[self.choice((0, 0, self.integer(0, len(shape)))) :]
+
+    def lookup(self) -> Lookup:
+        return Lookup(self.rng.permutation(256) - 128)
+
+    def reduction(self, x: Array, axes: Shape) -> Reduction:
+        total = ReduceSum(axes, IDENTITY, self.zero_point())
+        spread = np.sqrt(np.square(total.trace(x)["acc"], dtype=float).mean(keepdims=True).ravel())
+        total = replace(total, requant=replace(self.requant(spread), activation=INT8))
+        places = [ArgMax(axes), ArgMax(axes, self.integer(0, 1))] if len(axes) == 1 else []
+        return self.choice((total, total, ReduceMax(axes), ReduceMin(axes), *places))
+
+    def adjacent_requants(self, acc: int) -> list[Requant]:
+        """Two whose multipliers are one apart, yet give this accumulator different results."""
+        highest, shift = quantize_multiplier(self.rng.uniform(8, 100) / max(1, abs(acc)))
+        multipliers, zero_point = range(highest - highest // 4, highest), self.integer(-20, 20)
+
+        def size(multiplier: int) -> int:
+            return abs(int(scale_steps(acc, multiplier, shift)[1]))
+
+        edge = multipliers.start + bisect_left(multipliers, size(highest), key=size)
+        return [
+            Requant(np.array([each]), np.array([shift]), zero_point) for each in (edge - 1, edge)
+        ]
 
     def softmax(self) -> Softmax:
         return Softmax.from_scale(2.0 ** self.rng.uniform(-7, -1))

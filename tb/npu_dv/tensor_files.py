@@ -1,5 +1,6 @@
 """A model's inputs and outputs as .npy and .npz files."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,25 +9,54 @@ import numpy as np
 
 from npu_dv import archive, paths
 from npu_dv.errors import UsageError
-from npu_models import Graph
+from npu_models import ModelError
+from npu_models.model import PLAIN_TYPES, Model
 from npu_models.reference.checks import Array
+from npu_models.reference.tables import dequantize
+
+LARGEST_DRAWN = 2**26
 
 
-def read_inputs(path: Path, graph: Graph) -> tuple[list[Array], bool]:
+def random_inputs(model: Model, seed: int) -> list[Array]:
+    """One inference. Floats are uniform over what their conversion can tell apart."""
+    rng, inputs = np.random.default_rng(seed), []
+    for port in model.inputs:
+        shape = (1, *port.shape)
+        if port.dtype not in PLAIN_TYPES or math.prod(shape) > LARGEST_DRAWN:
+            raise ModelError(
+                f"an input is {port.dtype} of shape {port.shape}; use a smaller int8 one"
+            )
+        steps = rng.integers(-128, 128, shape, np.int8)
+        if port.dtype.startswith("float"):
+            inputs.append(dequantize(port.quantization, steps).clip(-1e30, 1e30).astype(port.dtype))
+        else:
+            inputs.append((steps if port.dtype.endswith("int8") else steps & 1).astype(port.dtype))
+    return inputs
+
+
+def read_inputs(path: Path, model: Model) -> tuple[list[Array], bool]:
     """Each input with a leading axis of inferences, and whether the file had that axis."""
-    names = [f"input_{n}" for n in range(len(graph.inputs))]
+    names = [f"input_{n}" for n in range(len(model.inputs))]
     arrays = _arrays(path, names)
     if missing := [name for name in names if name not in arrays]:
         raise UsageError(
             f"{path}: it lacks {', '.join(missing)}; save the model's inputs with "
             f"np.savez(path, {', '.join(f'{name}=...' for name in names)})"
         )
-    for name, given in zip(names, graph.inputs, strict=True):
+    for name, given in zip(names, model.inputs, strict=True):
         array = arrays[name]
-        if array.dtype != np.int8:
+        if array.dtype.kind == "f" and given.dtype == "float32":
+            with np.errstate(over="ignore"):
+                arrays[name] = array.astype(np.float32)
+            if not np.isfinite(arrays[name]).all():
+                raise UsageError(f"{path}: {name} holds NaN or infinity; give finite values")
+        elif array.dtype.name != given.dtype:
+            how = "quantize it with the input's scale and zero point, then " * (
+                "int8" in given.dtype
+            )
             raise UsageError(
-                f"{path}: {name} is {array.dtype}, but the model takes int8; quantize it with the "
-                "input's scale and zero point, then save it as np.int8"
+                f"{path}: {name} is {array.dtype}, but the model takes {given.dtype}; "
+                f"{how}save it as np.{given.dtype}"
             )
         if array.shape != given.shape and (array.shape[1:] != given.shape or not array.size):
             raise UsageError(
@@ -35,13 +65,13 @@ def read_inputs(path: Path, graph: Graph) -> tuple[list[Array], bool]:
             )
     leading = {
         arrays[n].shape[: arrays[n].ndim - len(i.shape)]
-        for n, i in zip(names, graph.inputs, strict=True)
+        for n, i in zip(names, model.inputs, strict=True)
     }
     if len(leading) > 1:
         raise UsageError(
             f"{path}: its inputs hold different numbers of inferences; make them equal"
         )
-    batches = [arrays[n].reshape(-1, *i.shape) for n, i in zip(names, graph.inputs, strict=True)]
+    batches = [arrays[n].reshape(-1, *i.shape) for n, i in zip(names, model.inputs, strict=True)]
     return batches, leading != {()}
 
 

@@ -18,10 +18,6 @@ class Buffer:
     last: int = -1
     address: int = 0
 
-    def use(self, command: int) -> None:
-        self.first = command if self.first < 0 else self.first
-        self.last = command
-
 
 @dataclass(frozen=True)
 class Image:
@@ -64,11 +60,35 @@ class Image:
 class Stored:
     image: Image
     buffer: Buffer
+    offset: int = 0  # in words, for a part of a tensor
+
+    @property
+    def address(self) -> int:
+        return self.buffer.address + self.offset
 
     @classmethod
     def new(cls, shape: Shape, lanes: int) -> "Stored":
         image = Image.of(shape, lanes)
         return cls(image, Buffer(image.words))
+
+
+def place(uses: Sequence[Sequence[Stored]]) -> int:
+    """Allocates the tensors that each command in turn uses, and gives the words that they need."""
+    buffers: dict[Buffer, None] = {}
+    for command, tensors in enumerate(uses):
+        for buffer in (tensor.buffer for tensor in tensors):
+            buffer.first, buffer.last = buffer.first if buffer in buffers else command, command
+            buffers[buffer] = None
+    # Runs of commands that share no tensor are placed apart, so that many bands cost little.
+    groups: list[list[Buffer]] = []
+    end = -1
+    for buffer in buffers:
+        groups += [[]] * (buffer.first > end)
+        groups[-1].append(buffer)
+        end = max(end, buffer.last)
+    for group in groups:
+        allocate(group)
+    return max(buffer.address + buffer.words for buffer in buffers)
 
 
 def allocate(buffers: Sequence[Buffer]) -> None:

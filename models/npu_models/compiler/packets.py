@@ -2,12 +2,13 @@
 
 from enum import IntEnum
 
-from npu_models.layout import Field, Layout
+from npu_models.layout import Field, Lanes, Layout
 
 FORMAT_VERSION = 1
 LONGEST_SOFTMAX = 4096
 MOST_POOL_TAPS = 2**16 - 1
 MOST_TERMS = 2**24 - 1
+COPY_LOOPS, LONGEST_LOOP = 6, 2**16
 
 
 class Opcode(IntEnum):
@@ -17,12 +18,26 @@ class Opcode(IntEnum):
     STORE = 0x04
     CONV = 0x10
     DEPTHWISE = 0x11
+    MATMUL = 0x12
     MAX_POOL = 0x20
     AVERAGE_POOL = 0x21
     ADD = 0x30
     CLAMP = 0x31
+    SUB = 0x32
+    MUL = 0x33
+    MAXIMUM = 0x34
+    MINIMUM = 0x35
+    SQUARED_DIFFERENCE = 0x36
+    PRELU = 0x37
     SOFTMAX = 0x40
     RESHAPE = 0x50
+    COPY = 0x51
+    LOOKUP = 0x60
+    SUM = 0x70
+    REDUCE_MAX = 0x71
+    REDUCE_MIN = 0x72
+    ARG_MAX_LOW = 0x73
+    ARG_MAX_HIGH = 0x74
 
 
 class Cause(IntEnum):
@@ -88,6 +103,21 @@ COMMAND = Layout(
     *scale_fields("second_"),
     *scale_fields("target_"),
     reserved(8),
+)
+COPY_LOOP = (
+    Field("repeats", 16),
+    Field("source_jump", 32, signed=True),
+    Field("target_jump", 32, signed=True),
+)
+COPY_STARTS = (Field("source_start", 32), Field("target_start", 32))
+COPY = Layout(
+    Field("opcode", 8),
+    Field("run", 8),
+    Field("spread", 1),
+    reserved(47),
+    *COPY_STARTS,
+    Lanes(COPY_LOOPS, *COPY_LOOP),
+    reserved(32),
 )
 CHANNEL = Layout(Field("bias", 32, signed=True), *scale_fields(), Field("source_lane", 8))
 REPLY = Layout(

@@ -1,28 +1,67 @@
-"""Readers that turn a model file into a Graph."""
+"""Readers of model files."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from npu_models.compiler import NpuConfig
 from npu_models.errors import ModelError
 from npu_models.graph import Graph
+from npu_models.model import Model
 
 LARGEST_FILE = 512 << 20
 
 
-def load_model(path: str | os.PathLike[str]) -> Graph:
-    """Reads a .tflite file. Every ModelError names the file, the cause and the remedy."""
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Puts the file's name in front of a ModelError."""
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from error
+
+
+def read_model(path: str | os.PathLike[str], config: NpuConfig | None = None) -> Model:
+    """With `config`, an operator that goes past that NPU's limits is refused too."""
     # Imported here so that simulators, which never read models, start without the schema.
     from npu_models.frontends.tflite import read_tflite
 
-    try:
-        with Path(path).open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
+    with naming(path):
+        try:
+            with Path(path).open("rb") as file:
+                content = file.read(LARGEST_FILE + 1)
+        except OSError as error:
+            raise ModelError(f"{error.strerror}; give the path of a .tflite file") from error
         if len(content) > LARGEST_FILE:
             raise ModelError(
                 f"it is over the limit of {LARGEST_FILE >> 20} MiB; use a smaller model"
             )
-        return read_tflite(content)
-    except OSError as error:
-        raise ModelError(f"{path}: {error.strerror}; give the path of a .tflite file") from error
-    except ModelError as error:
-        raise ModelError(f"{path}: {error}") from error
+        return read_tflite(content, config)
+
+
+def load_model(path: str | os.PathLike[str]) -> Graph:
+    """The int8 graph of a .tflite file, without the conversions of float32 or uint8 at its ends.
+
+    Every ModelError names the file, the cause and the remedy.
+    """
+    model = read_model(path)
+    with naming(path):
+        return whole_graph(model)
+
+
+def whole_graph(model: Model) -> Graph:
+    if model.refused:
+        remedy = model.advice or "Rebuild the model without them"
+        raise ModelError(f"{model.refusals()}\n{remedy}")
+    conversions = [(*step.inputs, *step.outputs) for step in model.steps if step.convert]
+    inputs = [
+        tensor
+        for port in model.inputs
+        for tensor in [after for before, after in conversions if before == port.tensor]
+        or [port.tensor]
+        if port.dtype == "int8" or tensor != port.tensor
+    ]
+    converted = {after: before for before, after in conversions if after not in inputs}
+    outputs = [converted.get(port.tensor, port.tensor) for port in model.outputs]
+    return model.graph(model.steps, inputs, outputs)

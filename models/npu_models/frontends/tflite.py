@@ -1,73 +1,129 @@
-"""A .tflite file as a Graph, or one message with everything that stands in the way."""
+"""A .tflite file as a Model. Each operator gets one check, which decides and gives the reason."""
 
-from npu_models.errors import ModelError, ParameterError
-from npu_models.frontends import tflite_file
-from npu_models.frontends.tflite_file import ModelFile
-from npu_models.frontends.tflite_operators import CONVERTERS, Operands
-from npu_models.graph import Graph, Input, Layer
+from collections.abc import Iterator
+from dataclasses import replace
 
+from npu_models.compiler import NpuConfig
+from npu_models.compiler.bands import bands
+from npu_models.errors import ParameterError
+from npu_models.frontends import (
+    tflite_elementwise,
+    tflite_file,
+    tflite_folding,
+    tflite_movement,
+    tflite_reductions,
+    tflite_windows,
+)
+from npu_models.frontends.tflite_conversions import conversion
+from npu_models.frontends.tflite_file import ModelFile, Node, damaged
+from npu_models.frontends.tflite_operands import Known, Operands, quantization
+from npu_models.model import UNIT_RANGE, Model, Port, Step
+
+CONVERTERS = {
+    **tflite_windows.CONVERTERS,
+    **tflite_elementwise.CONVERTERS,
+    **tflite_reductions.CONVERTERS,
+    **tflite_movement.CONVERTERS,
+}
 HOW_TO_QUANTIZE = (
     "Quantize it fully to int8: on the TFLiteConverter set optimizations = "
-    "[tf.lite.Optimize.DEFAULT], a representative_dataset, target_spec.supported_ops = "
-    "[tf.lite.OpsSet.TFLITE_BUILTINS_INT8], and inference_input_type = inference_output_type = "
-    "tf.int8"
+    "[tf.lite.Optimize.DEFAULT], a representative_dataset, and target_spec.supported_ops = "
+    "[tf.lite.OpsSet.TFLITE_BUILTINS_INT8]"
 )
 WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 
 
-def read_tflite(content: bytes) -> Graph:
-    model = tflite_file.parse(content)
-    _require_int8(model)
-    inputs = tuple(Input(tensor.index, tensor.shape) for tensor in model.inputs)
-    for given in inputs:
-        if min(given.shape, default=1) < 1:
-            raise ModelError(f"an input has shape {given.shape}; convert it with a fixed size")
+def read_tflite(content: bytes, config: NpuConfig | None = None) -> Model:
+    file = tflite_file.parse(content)
+    if not file.inputs or not file.outputs:
+        raise damaged("it has no input, or no output")
+    known = Known(file)
+    steps = [step for n, node in enumerate(file.nodes) for step in _steps(n, node, known, config)]
+    for tensor in file.outputs:
+        known.require(tensor, "the model gives")
+    converted = {
+        step.inputs[0]: quantization(file.nodes[step.number].outputs[0])
+        for step in steps
+        if step.convert and step.name == "QUANTIZE"
+    }
+    inputs = tuple(
+        Port(n.index, n.shape, n.dtype, converted.get(n.index, UNIT_RANGE)) for n in file.inputs
+    )
+    outputs = tuple(Port(n.index, known.shapes[n.index], n.dtype) for n in file.outputs)
+    needed = _only_needed(steps, {port.tensor for port in outputs})
+    return Model(
+        content,
+        inputs,
+        needed,
+        outputs,
+        known.shapes,
+        known.constants,
+        file.tensor_count,
+        _advice(file),
+    )
 
-    shapes = {given.tensor: given.shape for given in inputs}
-    layers = []
-    refusals: dict[str, list[int]] = {}
-    for index, node in enumerate(model.nodes):
-        try:
+
+def _steps(number: int, node: Node, known: Known, config: NpuConfig | None) -> Iterator[Step]:
+    read = [known.require(tensor, f"a {node.name} reads") for tensor in node.inputs if tensor]
+    for tensor in node.outputs:
+        known.claim(tensor, node)
+    as_stored = Step(
+        number,
+        node.name,
+        tuple(dict.fromkeys(n.index for n in read if not n.is_variable)),
+        tuple(tensor.index for tensor in node.outputs),
+    )
+    operands = Operands(node, known, as_stored.label)
+    try:
+        if convert := conversion(operands):
+            yield replace(as_stored, inputs=(operands.required(0).index,), convert=convert)
+            return
+        if not tflite_folding.fold(operands):
             if node.name not in CONVERTERS:
                 raise ParameterError("not supported")
-            operands = Operands(node, shapes)
-            operator = CONVERTERS[node.name](operands)
-            sources = tuple(operands.activation(n).index for n in range(operator.arity))
-            shapes[operands.output.index] = operator.checked_shape(*(shapes[n] for n in sources))
-            layers.append(Layer(operator, sources, operands.output.index))
-        except ParameterError as error:
-            refusals.setdefault(f"{node.name}: {error}", []).append(index)
-            shapes.update({tensor.index: tensor.shape for tensor in node.outputs})
-    if refusals:
-        lines = [f"  {reason} (layer {_listed(where)})" for reason, where in refusals.items()]
-        raise ModelError(
-            "\n".join(["the NPU cannot run these operators:", *lines])
-            + f"\nRebuild the model from the int8 operators that it runs: {', '.join(CONVERTERS)}"
-        )
-    return Graph(inputs, tuple(layers), tuple(tensor.index for tensor in model.outputs))
+            CONVERTERS[node.name](operands)
+        if any(tensor.index not in known.shapes for tensor in node.outputs):
+            raise damaged(f"a {node.name} has {len(node.outputs)} outputs")
+        for layer in operands.layers if config else ():
+            assert config is not None
+            bands(layer.operator, tuple(known.shapes[n] for n in layer.inputs), config)
+    except ParameterError as error:
+        for tensor in node.outputs:
+            known.shapes.setdefault(tensor.index, tensor.shape)
+        yield replace(as_stored, refusal=str(error))
+        return
+    made = [layer.output for layer in operands.layers]
+    inputs = dict.fromkeys(n for layer in operands.layers for n in layer.inputs if n not in made)
+    step = replace(as_stored, inputs=tuple(inputs), layers=tuple(operands.layers))
+    if operands.widen:
+        yield replace(step, outputs=(made[-1],))
+        yield replace(as_stored, inputs=(made[-1],), convert=operands.widen, listed=False)
+    else:
+        yield step
 
 
-def _listed(indices: list[int]) -> str:
-    return ", ".join(map(str, indices[:6])) + (", ..." if len(indices) > 6 else "")
+def _only_needed(steps: list[Step], needed: set[int]) -> tuple[Step, ...]:
+    """An operator whose result nothing reads any more, as after a fusion, is folded away."""
+    kept = []
+    for step in reversed(steps):
+        if needed.intersection(step.outputs) or not step.outputs:
+            needed.update(step.inputs)
+            kept.append(step)
+        else:
+            kept.append(replace(step, layers=(), convert=None, refusal=""))
+    return tuple(reversed(kept))
 
 
-def _require_int8(model: ModelFile) -> None:
+def _advice(file: ModelFile) -> str:
     types = {
         tuple(tensor.dtype for tensor in node.inputs[:2] if tensor)
-        for node in model.nodes
+        for node in file.nodes
         if node.name in WEIGHTED
     }
     if ("float32", "int8") in types:
-        raise ModelError(
-            "it has dynamic-range quantization, with int8 weights but float32 activations. "
+        return (
+            "It has dynamic-range quantization, with int8 weights but float32 activations. "
             + HOW_TO_QUANTIZE
         )
-    if activations := sorted({pair[0] for pair in types if pair} - {"int8"}):
-        raise ModelError(f"its activations are {' and '.join(activations)}. {HOW_TO_QUANTIZE}")
-    others = sorted({tensor.dtype for tensor in model.inputs + model.outputs} - {"int8"})
-    if others:
-        unsupported = sorted({node.name for node in model.nodes} - set(CONVERTERS))
-        also = f", and the NPU cannot run {', '.join(unsupported)}" if unsupported else ""
-        raise ModelError(
-            f"it has {' and '.join(others)} inputs or outputs{also}. {HOW_TO_QUANTIZE}"
-        )
+    others = sorted({pair[0] for pair in types if pair} - {"int8"})
+    return f"Its activations are {' and '.join(others)}. {HOW_TO_QUANTIZE}" * bool(others)

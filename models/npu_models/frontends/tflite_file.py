@@ -9,6 +9,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from npu_models.errors import ModelError
+from npu_models.model import PLAIN_TYPES
 from npu_models.reference.checks import Array, Shape
 
 MOST_OPERATORS = 10_000
@@ -38,13 +39,19 @@ class Tensor:
     zero_points: Array
     quantized_axis: int
     data: Array | None  # a constant's bytes
+    is_variable: bool = False
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether numpy has its type."""
+        return self.dtype in PLAIN_TYPES
 
     def values(self) -> Array:
-        assert self.data is not None
+        data = np.zeros(0, np.uint8) if self.data is None else self.data
         dtype = np.dtype(self.dtype).newbyteorder("<")
-        if self.data.size != math.prod(self.shape) * dtype.itemsize:
-            raise damaged(f"tensor {self.index} has {self.data.size} bytes for shape {self.shape}")
-        return self.data.view(dtype).reshape(self.shape)
+        if data.size != math.prod(self.shape) * dtype.itemsize or min(self.shape, default=0) < 0:
+            raise damaged(f"tensor {self.index} has {data.size} bytes for shape {self.shape}")
+        return data.view(dtype).reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ class ModelFile:
     inputs: tuple[Tensor, ...]
     nodes: tuple[Node, ...]
     outputs: tuple[Tensor, ...]
+    tensor_count: int
 
 
 def parse(content: bytes) -> ModelFile:
@@ -104,6 +112,7 @@ def _parse(content: bytes) -> ModelFile:
         tuple(tensor(graph.Inputs(n)) for n in range(graph.InputsLength())),
         tuple(nodes),
         tuple(tensor(graph.Outputs(n)) for n in range(graph.OutputsLength())),
+        len(tensors),
     )
 
 
@@ -127,7 +136,9 @@ def _operator_name(code: Any) -> str:
 def _tensor(content: bytes, model: Any, graph: Any, index: int) -> Tensor:
     tensor = schema.TensorT.InitFromObj(graph.Tensors(index))
     shape = tuple(_vector(tensor.shape)[: HIGHEST_RANK + 1].tolist())
-    if len(shape) > HIGHEST_RANK or math.prod(shape) > MOST_ELEMENTS:
+    if shape and -1 in (shape[0], *_vector(tensor.shapeSignature)[:1]):
+        shape = (1, *shape[1:])  # a dynamic batch
+    if len(shape) > HIGHEST_RANK or abs(math.prod(shape)) > MOST_ELEMENTS:
         raise ModelError(
             f"tensor {index} has shape {shape}, over the limit of {HIGHEST_RANK} axes and "
             f"{MOST_ELEMENTS} elements; use a smaller model"
@@ -147,4 +158,5 @@ def _tensor(content: bytes, model: Any, graph: Any, index: int) -> Tensor:
         _vector(quantization.zeroPoint),
         quantization.quantizedDimension,
         data,
+        bool(tensor.isVariable),
     )

@@ -22,6 +22,10 @@ class TfliteWriter:
             version=3, operatorCodes=[], subgraphs=[self._graph], buffers=[schema.BufferT()]
         )
 
+    @property
+    def operators(self) -> list[Any]:
+        return list(self._graph.operators)
+
     def tensor(
         self,
         shape: Shape,
@@ -49,12 +53,17 @@ class TfliteWriter:
         self._model.buffers.append(schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8)))
         return number
 
-    def operator(self, name: str, inputs: Sequence[int], output: int, options: Any = None) -> int:
+    def operator(
+        self, name: str, inputs: Sequence[int], output: int, options: Any = None, *more: int
+    ) -> int:
+        """`more` are its further outputs."""
         code, codes = getattr(schema.BuiltinOperator, name), self._model.operatorCodes
         if code not in [known.builtinCode for known in codes]:
             old_code = min(code, _LARGEST_OLD_CODE)
             codes.append(schema.OperatorCodeT(deprecatedBuiltinCode=old_code, builtinCode=code))
-        operator = schema.OperatorT(inputs=list(inputs), outputs=[output], builtinOptions=options)
+        operator = schema.OperatorT(
+            inputs=list(inputs), outputs=[output, *more], builtinOptions=options
+        )
         operator.opcodeIndex = [known.builtinCode for known in codes].index(code)
         if options is not None:
             kind = type(options).__name__.removesuffix("T")

@@ -54,6 +54,14 @@ def activation_range(activation: tuple[int, int]) -> tuple[int, ...]:
     return lowest, highest
 
 
+def broadcast(a: Shape, b: Shape) -> Shape:
+    rank = max(len(a), len(b))
+    pairs = list(zip(*((1,) * (rank - len(shape)) + tuple(shape) for shape in (a, b)), strict=True))
+    if any(first != second and 1 not in (first, second) for first, second in pairs):
+        raise ParameterError(f"shapes {a} and {b} do not broadcast")
+    return tuple(map(max, pairs))
+
+
 def normalize(frozen: object, **fields: object) -> None:
     """Replaces the fields of a frozen dataclass with their checked forms."""
     for name, value in fields.items():

@@ -2,8 +2,9 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import KW_ONLY, dataclass, field
-from typing import ClassVar
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -50,6 +51,7 @@ class WeightedSum(Operator):
     """An operator that the MAC array runs."""
 
     weight_rank: ClassVar[int]
+    channel_axis: ClassVar[int] = 0  # of the weights
 
     weights: Array
     bias: Array
@@ -80,6 +82,15 @@ class WeightedSum(Operator):
     @abstractmethod
     def term_inputs(self, x: Array) -> Array:
         """The input of each term, in the form that `accumulate` takes."""
+
+    def for_channels(self, channels: Sequence[int] | Array) -> Self:
+        """The operator that gives only these output channels."""
+        return replace(
+            self,
+            weights=np.take(self.weights, channels, self.channel_axis),
+            bias=np.take(self.bias, channels),
+            requant=self.requant.for_channels(channels),
+        )
 
     def macs(self, *shapes: Shape) -> int:
         return math.prod(self.output_shape(*shapes)) * len(self.term_weights)
@@ -128,6 +139,7 @@ class DepthwiseConv2D(WeightedSum):
 
     name: ClassVar[str] = "DEPTHWISE_CONV_2D"
     weight_rank: ClassVar[int] = 3
+    channel_axis: ClassVar[int] = 2
 
     window: Window = field(default_factory=Window)
 

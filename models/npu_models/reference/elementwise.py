@@ -1,11 +1,11 @@
-"""Add and clamp."""
+"""Operators on one value of each operand at a time. Two operands broadcast as in numpy."""
 
-from dataclasses import dataclass
+from abc import abstractmethod
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
 from npu_models.reference import checks
 from npu_models.reference.checks import INT8, MULTIPLIERS, SHIFTS, Array, Shape
 from npu_models.reference.fixed_point import leaves_int32, scale_steps, wide
@@ -13,14 +13,21 @@ from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.requant import Requant
 
 ADD_HEADROOM = 20
+LARGEST_SQUARED = 46340  # the square of any more leaves int32
+
+
+class Binary(Operator):
+    arity: ClassVar[int] = 2
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return checks.broadcast(*shapes)
 
 
 @dataclass(frozen=True, eq=False)
-class Add(Operator):
-    """Brings two tensors of one shape to a common scale, adds them and requantizes."""
+class Rescaled(Binary):
+    """Brings both operands to a common scale, combines them and requantizes."""
 
-    name: ClassVar[str] = "ADD"
-    arity: ClassVar[int] = 2
+    headroom: ClassVar[int] = ADD_HEADROOM
 
     zero_points: tuple[int, int]
     multipliers: tuple[int, int]
@@ -34,27 +41,100 @@ class Add(Operator):
             multipliers=checks.several("multipliers", self.multipliers, 2, MULTIPLIERS),
             shifts=checks.several("shifts", self.shifts, 2, SHIFTS),
         )
-        if self.requant.multiplier.size != 1:
-            raise ParameterError("an add has one output multiplier, not one for each channel")
+        self.requant.require_one_scale(self.name)
 
-    def output_shape(self, *shapes: Shape) -> Shape:
-        a, b = shapes
-        if a != b:
-            raise ParameterError(f"the operands must have one shape, not {a} and {b}")
-        return a
+    @abstractmethod
+    def combine(self, a: Array, b: Array) -> Array:
+        """Outside int32 wherever that is a fault."""
 
     def trace(self, *inputs: Array) -> Trace:
         rounding = self.requant.rounding
         (_, a, a_fault), (_, b, b_fault) = (
-            scale_steps((wide(x) - zero_point) << ADD_HEADROOM, multiplier, shift, rounding)
+            scale_steps((wide(x) - zero_point) << self.headroom, multiplier, shift, rounding)
             for x, zero_point, multiplier, shift in zip(
                 inputs, self.zero_points, self.multipliers, self.shifts, strict=True
             )
         )
-        fault = a_fault | b_fault | leaves_int32(a + b)
-        steps = self.requant.trace(np.where(fault, 0, a + b))
+        combined = self.combine(a, b)
+        fault = a_fault | b_fault | leaves_int32(combined)
+        steps = self.requant.trace(np.where(fault, 0, combined))
         operands = {"a": inputs[0], "b": inputs[1], "a_scaled": a, "b_scaled": b}
         return {**operands, **steps, "fault": fault | steps["fault"]}
+
+
+class Add(Rescaled):
+    name: ClassVar[str] = "ADD"
+
+    def combine(self, a: Array, b: Array) -> Array:
+        return a + b
+
+
+class Sub(Rescaled):
+    name: ClassVar[str] = "SUB"
+
+    def combine(self, a: Array, b: Array) -> Array:
+        return a - b
+
+
+class SquaredDifference(Rescaled):
+    name: ClassVar[str] = "SQUARED_DIFFERENCE"
+    headroom: ClassVar[int] = 7
+
+    def combine(self, a: Array, b: Array) -> Array:
+        return np.minimum(np.abs(a - b), LARGEST_SQUARED + 1) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Mul(Binary):
+    name: ClassVar[str] = "MUL"
+
+    zero_points: tuple[int, int]
+    requant: Requant
+
+    def __post_init__(self) -> None:
+        checks.normalize(self, zero_points=checks.several("zero_points", self.zero_points, 2, INT8))
+        self.requant.require_one_scale(self.name)
+
+    def trace(self, *inputs: Array) -> Trace:
+        a, b = (wide(x) - zero for x, zero in zip(inputs, self.zero_points, strict=True))
+        return {"a": inputs[0], "b": inputs[1], **self.requant.trace(a * b)}
+
+
+@dataclass(frozen=True, eq=False)
+class PRelu(Mul):
+    """a * b where a is negative. Elsewhere a alone, by the (multiplier, shift) `unsloped`."""
+
+    name: ClassVar[str] = "PRELU"
+
+    unsloped: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.integer("the unsloped multiplier", self.unsloped[0], MULTIPLIERS)
+        checks.integer("the unsloped shift", self.unsloped[1], SHIFTS)
+
+    def trace(self, *inputs: Array) -> Trace:
+        a, sloped = wide(inputs[0]) - self.zero_points[0], super().trace(*inputs)
+        multiplier, shift = np.array(self.unsloped)
+        plain = replace(self.requant, multiplier=multiplier, shift=shift).trace(a)
+        return sloped | {name: np.where(a < 0, sloped[name], step) for name, step in plain.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Maximum(Binary):
+    """Of the raw values."""
+
+    name: ClassVar[str] = "MAXIMUM"
+    choose: ClassVar[np.ufunc] = np.maximum
+
+    def trace(self, *inputs: Array) -> Trace:
+        a, b = inputs
+        return {"a": a, "b": b, "result": self.choose(a, b).astype(np.int8), "fault": NO_FAULT}
+
+
+class Minimum(Maximum):
+    name: ClassVar[str] = "MINIMUM"
+    choose: ClassVar[np.ufunc] = np.minimum
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,3 +153,23 @@ class Clamp(Operator):
         (x,) = inputs
         result = np.clip(wide(x), *self.activation).astype(np.int8)
         return {"a": x, "result": result, "fault": NO_FAULT}
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Operator):
+    """`table` holds the results for -128, -127, ... 127."""
+
+    name: ClassVar[str] = "LOOKUP"
+
+    table: Array
+
+    def __post_init__(self) -> None:
+        table = checks.several("table", self.table, 256, INT8)
+        checks.normalize(self, table=np.array(table, np.int8))
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return shapes[0]
+
+    def trace(self, *inputs: Array) -> Trace:
+        (x,) = inputs
+        return {"x": x, "result": self.table[x.astype(np.int16) + 128], "fault": NO_FAULT}

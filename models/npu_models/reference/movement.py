@@ -1,6 +1,7 @@
 """Operators that move values without changing them."""
 
 import math
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from npu_models.errors import ParameterError
 from npu_models.reference import checks
-from npu_models.reference.checks import Array, Shape
+from npu_models.reference.checks import INT8, Array, Shape
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.window import POSITIVE
 
@@ -34,3 +35,144 @@ class Reshape(Operator):
 
     def trace_batch(self, *inputs: Array) -> Trace:
         return {"result": inputs[0].reshape(-1, *self.shape), "fault": NO_FAULT}
+
+
+class Rearrangement(Operator):
+    """Works on the last axes of its operands, and on values of any type."""
+
+    @abstractmethod
+    def moved(self, *inputs: Array) -> Array: ...
+
+    def trace(self, *inputs: Array) -> Trace:
+        return {"result": self.moved(*inputs), "fault": NO_FAULT}
+
+
+@dataclass(frozen=True, eq=False)
+class Transpose(Rearrangement):
+    """Axis n of the result is axis `order[n]` of the input."""
+
+    name: ClassVar[str] = "TRANSPOSE"
+
+    order: Shape
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        if sorted(self.order) != list(range(len(shapes[0]))):
+            raise ParameterError(f"{self.order} is no order of the axes of shape {shapes[0]}")
+        return tuple(shapes[0][axis] for axis in self.order)
+
+    def moved(self, *inputs: Array) -> Array:
+        lead = inputs[0].ndim - len(self.order)
+        return inputs[0].transpose(*range(lead), *(lead + axis for axis in self.order))
+
+
+@dataclass(frozen=True, eq=False)
+class Slice(Rearrangement):
+    """Along axis n it takes `shape[n]` values, from `starts[n]` on and `steps[n]` apart."""
+
+    name: ClassVar[str] = "SLICE"
+
+    starts: Shape
+    steps: Shape
+    shape: Shape
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        _require_rank(shapes[0], self.starts, self.steps, self.shape)
+        for size, start, step, count in zip(
+            shapes[0], self.starts, self.steps, self.shape, strict=True
+        ):
+            if count < 1 or not (
+                step and 0 <= start < size and 0 <= start + (count - 1) * step < size
+            ):
+                raise ParameterError(f"its slice is empty, or reaches outside shape {shapes[0]}")
+        return tuple(self.shape)
+
+    def moved(self, *inputs: Array) -> Array:
+        x = inputs[0]
+        lead = [slice(None)] * (x.ndim - len(self.shape))
+        onwards = (slice(start, None, n) for start, n in zip(self.starts, self.steps, strict=True))
+        return np.asarray(x[(*lead, *onwards)][(*lead, *map(slice, self.shape))])
+
+
+@dataclass(frozen=True, eq=False)
+class Pad(Rearrangement):
+    name: ClassVar[str] = "PAD"
+
+    before: Shape
+    after: Shape
+    value: int
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        _require_rank(shapes[0], self.before, self.after)
+        checks.integer("value", self.value, INT8)
+        if min((0, *self.before, *self.after)) < 0:
+            raise ParameterError("padding must not be negative")
+        return tuple(map(sum, zip(self.before, shapes[0], self.after, strict=True)))
+
+    def moved(self, *inputs: Array) -> Array:
+        lead = [(0, 0)] * (inputs[0].ndim - len(self.before))
+        widths = [*lead, *zip(self.before, self.after, strict=True)]
+        return np.pad(inputs[0], widths, constant_values=self.value) if widths else inputs[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Tile(Rearrangement):
+    name: ClassVar[str] = "TILE"
+
+    repeats: Shape
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        _require_rank(shapes[0], self.repeats)
+        if min(self.repeats, default=1) < 1:
+            raise ParameterError(f"repeats must be positive, not {self.repeats}")
+        return tuple(size * n for size, n in zip(shapes[0], self.repeats, strict=True))
+
+    def moved(self, *inputs: Array) -> Array:
+        return np.tile(inputs[0], self.repeats)
+
+
+@dataclass(frozen=True, eq=False)
+class Gather(Rearrangement):
+    """Takes fixed indices along an axis, which is counted back from -1."""
+
+    name: ClassVar[str] = "GATHER"
+
+    axis: int
+    indices: Array
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        shape = list(shapes[0])
+        checks.integer("axis", self.axis, (-len(shape), -1))
+        checks.integers("indices", self.indices, (0, shape[self.axis] - 1), rank=1)
+        shape[self.axis] = len(self.indices)
+        return tuple(shape)
+
+    def moved(self, *inputs: Array) -> Array:
+        return np.take(inputs[0], self.indices, self.axis)
+
+
+@dataclass(frozen=True, eq=False)
+class Concatenate(Rearrangement):
+    """Joins any number of tensors along an axis, which is counted back from -1."""
+
+    name: ClassVar[str] = "CONCATENATION"
+
+    axis: int
+
+    def checked_shape(self, *shapes: Shape) -> Shape:
+        return self.output_shape(*shapes)
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        checks.integer("axis", self.axis, (-min(map(len, shapes), default=0), -1))
+        others = {(each[: self.axis], each[self.axis :][1:]) for each in shapes}
+        if len(others) != 1:
+            raise ParameterError(f"shapes {list(shapes[:4])} differ off axis {self.axis}")
+        before, after = others.pop()
+        return (*before, sum(each[self.axis] for each in shapes), *after)
+
+    def moved(self, *inputs: Array) -> Array:
+        return np.concatenate(inputs, self.axis)
+
+
+def _require_rank(shape: Shape, *settings: Shape) -> None:
+    if any(len(each) != len(shape) for each in settings):
+        raise ParameterError(f"it needs one setting for each axis of shape {shape}")

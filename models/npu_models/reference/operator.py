@@ -42,7 +42,8 @@ class Operator(ABC):
 
     def trace_batch(self, *inputs: Array) -> Trace:
         """`trace` over a leading axis of independent runs."""
-        return self.trace(*inputs)
+        rank = max(x.ndim for x in inputs)
+        return self.trace(*(np.expand_dims(x, tuple(range(1, 1 + rank - x.ndim))) for x in inputs))
 
     def __call__(self, *inputs: ArrayLike) -> Array:
         arrays = [integers(f"{self.name}'s input", x, self.input_limits) for x in inputs]

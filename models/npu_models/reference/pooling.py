@@ -36,7 +36,7 @@ class Pool(Operator):
     def output_shape(self, *shapes: Shape) -> Shape:
         (shape,) = shapes
         result = self.window.output_shape(shape, self.kernel)
-        if any(self.window.padding) and not self.taps_inside(shape).all():
+        if not all(self.window.always_reaches(n, shape[n - 3], self.kernel) for n in (0, 1)):
             raise ParameterError("a window lies wholly in the padding; pad by less than the kernel")
         return result
 

@@ -1,6 +1,7 @@
 """From int32 accumulators to int8."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -41,6 +42,16 @@ class Requant(Operator):
             zero_point=checks.integer("zero_point", self.zero_point, INT8),
             activation=checks.activation_range(self.activation),
         )
+
+    def require_one_scale(self, operator: str) -> None:
+        if self.multiplier.size != 1:
+            raise ParameterError(f"{operator} has one output multiplier, not one for each channel")
+
+    def for_channels(self, channels: Sequence[int] | Array) -> "Requant":
+        if self.multiplier.size == 1:
+            return self
+        taken = np.asarray(channels)
+        return replace(self, multiplier=self.multiplier[taken], shift=self.shift[taken])
 
     def output_shape(self, *shapes: Shape) -> Shape:
         (shape,) = shapes

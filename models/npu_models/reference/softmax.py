@@ -25,27 +25,32 @@ EXP_MINUS_EIGHTH = 1895147668
 EXP_FACTORS = (1672461947, 1302514674, 790015084, 290630308, 39332535, 720401, 242)
 
 
-def exp(a: ArrayLike) -> Array:
-    """exp(a) for a <= 0, from 26 fraction bits to 31."""
-    a = wide(a)
-    remainder = a % 2**24 - 2**24
-    x = 32 * remainder + 2**28
+def exp(a: ArrayLike, fraction_bits: int = 26) -> Array:
+    """exp(a) for a <= 0, with 31 fraction bits."""
+    a, quarter = wide(a), 2 ** (fraction_bits - 2)
+    remainder = a % quarter - quarter
+    x = (remainder << 31 - fraction_bits) + 2**28
     x2 = high(x, x)
     x3, x4 = high(x2, x), high(x2, x2)
     polynomial = rshift(high(rshift(x4, 2) + x3, ONE_THIRD) + x2, 1)
     y = EXP_MINUS_EIGHTH + high(EXP_MINUS_EIGHTH, x + polynomial)
-    for bit, factor in enumerate(EXP_FACTORS, start=24):
+    for bit, factor in enumerate(EXP_FACTORS, start=fraction_bits - 2):
         y = np.where((remainder - a) >> bit & 1, high(y, factor), y)
     return np.where(a == 0, INT32_MAX, y)
 
 
-def reciprocal(a: ArrayLike) -> Array:
-    """1 / (1 + a) for a in [0, 1), both with 31 fraction bits."""
+def newton_inverse(a: ArrayLike) -> Array:
+    """1 / (1 + a) for a in [0, 1), from 31 fraction bits to 30."""
     half = (wide(a) + 2**31) >> 1
     y = 1515870810 + high(half, -1010580540)
     for _ in range(3):
         y = y + lshift(high(y, 2**29 - high(half, y)), 2)
-    return lshift(y, 1)
+    return y
+
+
+def reciprocal(a: ArrayLike) -> Array:
+    """The same, with 31."""
+    return lshift(newton_inverse(a), 1)
 
 
 def exponentials(distance: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:

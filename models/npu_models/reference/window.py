@@ -60,6 +60,31 @@ class Window:
         rows, columns = (self.positions(axis, shape[axis - 3], kernel) for axis in (0, 1))
         return (*shape[:-3], rows, columns, channels or shape[-1])
 
+    def always_reaches(self, axis: int, size: int, kernel: Shape) -> bool:
+        """Whether every position along an axis has a tap in the image."""
+        if self.dilation[axis] > 1:
+            return bool((self.places(axis, size, kernel) < size).any(axis=1).all())
+        before, last = self.padding[2 * axis], self.positions(axis, size, kernel) - 1
+        return before < kernel[axis] and last * self.stride[axis] - before < size
+
+    def cropped(
+        self, axis: int, size: int, positions: range, taps: range
+    ) -> tuple["Window", range]:
+        """The window of some positions and taps along an axis, and the input that it reads."""
+        start, end = (
+            positions[n] * self.stride[axis]
+            + taps[n] * self.dilation[axis]
+            - self.padding[2 * axis]
+            for n in (0, -1)
+        )
+        read = range(max(start, 0), min(end + 1, size))
+        if not read:
+            raise ParameterError("some of its windows read nothing but padding")
+        padding = list(self.padding)
+        padding[2 * axis : 2 * axis + 2] = read[0] - start, end - read[-1]
+        top, bottom, left, right = padding
+        return Window(self.stride, (top, bottom, left, right), self.dilation), read
+
     def places(self, axis: int, size: int, kernel: Shape) -> Array:
         """The input index of each [position, tap] along one axis; `size` stands for padding."""
         starts = np.arange(self.positions(axis, size, kernel)) * self.stride[axis]

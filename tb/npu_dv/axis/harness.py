@@ -23,13 +23,18 @@ def checked_streams(design: Design) -> list[str]:
 
 def harness_source(design: Design, *, bulk: bool, selector: bool = False) -> str:
     """With `bulk` the harness holds the transactors; without, cocotb drives its signals."""
-    lines = instance_lines(design, "" if bulk else _WRITABLE, selector=selector)
+    lines = []
+    if selector:
+        # Through a register, or Verilator would settle the whole netlist at every call from Python.
+        lines.append(f"logic [{SELECTOR_BITS - 1}:0] mutant{_WRITABLE}, mutant_q;")
+    lines += instance_lines(design, "" if bulk else _WRITABLE, selector="mutant_q" * selector)
+    lines += ["always @(posedge clk) mutant_q <= mutant;"] * selector
     lines += _for_waves(design) + (_transactors(design) if bulk else [])
     body = "".join(f"  {line}\n" for line in lines)
     return f"`timescale 1ns / 1ps\nmodule {HARNESS};\n{body}endmodule\n"
 
 
-def instance_lines(design: Design, visible: str = "", *, selector: bool = False) -> list[str]:
+def instance_lines(design: Design, visible: str = "", *, selector: str = "") -> list[str]:
     """The design as `dut`, on signals named clk, rst_n, s_axis_* and m_axis_*."""
     lines = [f"logic clk{visible};", f"logic rst_n{visible};"]
     reset = "rst_n" if design.reset_active_low else "!rst_n"
@@ -40,11 +45,7 @@ def instance_lines(design: Design, visible: str = "", *, selector: bool = False)
             lines.append(f"logic {width}{prefix}_{signal}{visible};")
             connections.append(f".{stream.port(signal)}({prefix}_{signal})")
     connections += [f".{port}({value:d})" for port, value in design.tied.items()]
-    if selector:
-        # Through a register, or Verilator would settle the whole netlist at every call from Python.
-        lines.append(f"logic [{SELECTOR_BITS - 1}:0] mutant{_WRITABLE}, mutant_q;")
-        lines.append("always @(posedge clk) mutant_q <= mutant;")
-        connections.append(f".{SELECTOR}(mutant_q)")
+    connections += [f".{SELECTOR}({selector})"] * bool(selector)
     parameters = ", ".join(f".{name}({value:d})" for name, value in design.parameters.items())
     lines.append(f"{design.top} {f'#({parameters}) ' if parameters else ''}dut (")
     lines += [

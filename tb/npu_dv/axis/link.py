@@ -1,6 +1,7 @@
 """What a transport does for a bench."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -35,6 +36,8 @@ class Exchange:
     packet_ends: Array
     failure: Failure | None  # a broken protocol rule or a hang
     handshakes: int = 0  # a bit for each combination of the two tvalid and tready, where known
+    # For input packets after which the host held the design up: by how many cycles
+    pauses: Mapping[int, int] = field(default_factory=dict)
 
 
 class Link(Protocol):

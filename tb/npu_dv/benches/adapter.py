@@ -27,6 +27,8 @@ ASSUMED = {
     **dict.fromkeys(("a_zero_point", "b_zero_point"), 0),
     **dict.fromkeys(("fault", "padding", "average", "operation"), 0),
 }
+# Where a description gives no range: an eltwise block only adds and clamps
+USUAL_RANGES = {("eltwise", "operation"): (0, 1)}
 # Other ways to send a shift s: as a number minus s
 SHIFT_FORMS = {"right_shift": 0, "total_shift": 31}
 
@@ -46,7 +48,8 @@ class Adapter:
         """The values that the design takes for one of our fields."""
         form = next((f for f in SHIFT_FORMS if name == "shift" and f in self._slots), name)
         field = self._slots[form].field
-        lowest, highest = self.design.ranges.get(form, (field.lowest, field.highest))
+        usual = USUAL_RANGES.get((self.design.block, form), (field.lowest, field.highest))
+        lowest, highest = self.design.ranges.get(form, usual)
         lowest, highest = max(lowest, field.lowest), min(highest, field.highest)
         if form in SHIFT_FORMS:
             return SHIFT_FORMS[form] - highest, SHIFT_FORMS[form] - lowest

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from npu_dv.benches.header_limits import POOLS
 from npu_dv.benches.inference import Damage
 from npu_dv.stimulus import Draw
-from npu_models import Program
-from npu_models.compiler.packets import BEGIN, COMMAND, HEADER_WORDS, Cause, Opcode
+from npu_models import NpuConfig, Program
+from npu_models.compiler.packets import BEGIN, COMMAND, COPY, HEADER_WORDS, Cause, Opcode
 from npu_models.layout import Layout
 
 Damages = Iterator[Damage]
@@ -26,8 +27,10 @@ def _field(program: Program, packet: int, name: str) -> int:
     return int(COMMAND.unpack(header, name)[0, 0])
 
 
-def _commands(program: Program) -> range:
-    return range(1, len(program.packets) - 1)
+def _commands(program: Program) -> list[int]:
+    """Those with the usual header."""
+    others = (Opcode.BEGIN, Opcode.END, Opcode.COPY)
+    return [n for n, packet in enumerate(program.packets) if packet.opcode not in others]
 
 
 def unknown_opcodes(draw: Draw, program: Program) -> Damages:
@@ -90,6 +93,24 @@ def bad_fields(draw: Draw, program: Program) -> Damages:
         if opcode is Opcode.CONV:  # a sum too long for the weight buffer, yet not restreamed
             yield _set(packet, Cause.BAD_FIELD, "source_channels", program.config.weight_words + 1)
             continue
-        has_window = opcode in (Opcode.DEPTHWISE, Opcode.MAX_POOL, Opcode.AVERAGE_POOL)
+        if opcode is Opcode.MATMUL:
+            yield _set(packet, Cause.BAD_FIELD, "target_channels", program.config.lanes + 1)
+            continue
+        has_window = opcode in (Opcode.DEPTHWISE, *POOLS)
         name = f"target_{'channels' if has_window else draw.choice(sizes[:3])}"
         yield _set(packet, Cause.BAD_FIELD, name, _field(program, packet, name) + 1)
+
+
+def bad_copies(packet: int, config: NpuConfig) -> Damages:
+    """For a COPY that moves runs of two bytes."""
+    named = {
+        at + bit for s in COPY.slots.values() for at in s.offsets for bit in range(s.field.bits)
+    }
+    for bit in sorted(set(range(COPY.bits)) - named):
+        yield Damage(packet, Cause.BAD_FIELD, patch=(bit, 1, 1))
+    for run in (0, config.lanes + 1, *(1 << n | 1 for n in range(config.lanes.bit_length(), 8))):
+        yield _set(packet, Cause.BAD_FIELD, "run", run, COPY)
+    for name in ("source_start", "target_start"):
+        beyond = (1 << bit for bit in range(config.activation_bytes.bit_length() - 1, 32))
+        for start in (*beyond, *[config.lanes - 1] * 4):
+            yield _set(packet, Cause.BAD_ADDRESS, name, start, COPY)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from npu_dv.axis.relay import Relay
 from npu_dv.axis.stream import Beats, Stream
 from npu_dv.axis.traffic import Stalls, Traffic
 from npu_dv.benches.adapter import Adapter, Fields
@@ -92,6 +93,10 @@ class Bench(ABC):
         places = row_places(trace["result"].shape, self.lanes)
         name, last = operation.operator.name, self.packet_ends(trace["result"], len(places))
         return [Expected(name, trace["result"], places, last, trace["fault"], operation)]
+
+    def relays(self, operation: Operation, expected: Sequence[Expected]) -> Iterator[Relay]:
+        """The input beats that must carry what the design itself gave."""
+        return iter(())
 
     def packet_ends(self, result: Array, beats: int) -> Array:
         """The tlast of each output beat."""

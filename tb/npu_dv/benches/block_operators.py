@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from npu_models import Operator, ParameterError, Requant
-from npu_models.reference.checks import Array, Shape
+from npu_models.reference.checks import INT32, Array, Shape
 from npu_models.reference.convolution import accumulate
-from npu_models.reference.operator import Trace
+from npu_models.reference.operator import NO_FAULT, Trace
 
 
 class RequantAfterFault(Requant):
@@ -57,3 +57,22 @@ class TileSums(Operator):
             "result": acc,
             "fault": fault,
         }
+
+
+@dataclass(frozen=True, eq=False)
+class Moves(Operator):
+    """From a (source, target) pair of starts, the pair for each move of a nest of loops."""
+
+    name: ClassVar[str] = "MOVES"
+    input_limits: ClassVar[tuple[int, int]] = INT32
+
+    counts: Array  # the innermost loop's first
+    steps: Array  # [loop, source or target]
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return int(self.counts.prod()), 2
+
+    def trace(self, *inputs: Array) -> Trace:
+        indices = np.indices(self.counts[::-1].tolist()).reshape(len(self.counts), -1)[::-1]
+        result = (inputs[0] + indices.T @ self.steps).astype(np.int32)
+        return {"start": inputs[0], "result": result, "fault": NO_FAULT}

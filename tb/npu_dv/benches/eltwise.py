@@ -8,10 +8,19 @@ import numpy as np
 from npu_dv.axis.stream import Stream
 from npu_dv.benches.adapter import Fields
 from npu_dv.benches.bench import Bench, Operations, int8_results, test
-from npu_dv.case import Operation
+from npu_dv.case import Operation, with_members
 from npu_dv.design import Design
-from npu_dv.stimulus import Draw
-from npu_models import Add, Clamp, NpuConfig, Requant
+from npu_dv.stimulus import BINARIES, Draw
+from npu_models import (
+    Add,
+    Clamp,
+    Mul,
+    NpuConfig,
+    PRelu,
+    Requant,
+    SquaredDifference,
+    Sub,
+)
 from npu_models.compiler.packets import int8, reserved, scale_fields
 from npu_models.layout import Field, Lanes, Layout
 from npu_models.reference.checks import INT8, Array
@@ -30,7 +39,7 @@ USER = Layout(
     *scale_fields(),
     reserved(16),
 )
-# A clamp is sent with these, which it must ignore.
+# An operation is sent with those of these settings that it must ignore.
 DECOY = Add(
     (77, -91), (2**31 - 1, 2**31 - 3), (9, 7), Requant(np.array([12345]), np.array([11]), 55)
 )
@@ -39,6 +48,12 @@ DECOY = Add(
 class Eltwise(IntEnum):
     ADD = 0
     CLAMP = 1
+    SUB = 2
+    MUL = 3
+    MAXIMUM = 4
+    MINIMUM = 5
+    SQUARED_DIFFERENCE = 6
+    PRELU = 7
 
 
 def _requant(multiplier: int, shift: int, zero_point: int = 0) -> Requant:
@@ -61,11 +76,14 @@ class EltwiseBench(Bench):
 
     def fields(self, operation: Operation) -> Fields:
         operator, a = operation.operator, operation.inputs[0]
-        is_add = isinstance(operator, Add)
-        add, b = (operator, operation.inputs[1]) if is_add else (DECOY, ~a)
-        lowest, highest = add.requant.activation if is_add else operator.activation
+        b = operation.inputs[1] if operator.arity == 2 else ~a
+        add = replace(DECOY, **{n: x for n, x in vars(operator).items() if n in vars(DECOY)})
+        if isinstance(operator, PRelu):
+            multiplier, shift = operator.unsloped
+            add = replace(add, multipliers=(multiplier, 2**31 - 3), shifts=(shift, 7))
+        lowest, highest = getattr(operator, "activation", add.requant.activation)
         settings = {
-            "operation": Eltwise.ADD if is_add else Eltwise.CLAMP,
+            "operation": Eltwise[operator.name],
             "zero_point": add.requant.zero_point,
             "multiplier": add.requant.multiplier,
             "shift": add.requant.shift,
@@ -159,3 +177,37 @@ class EltwiseBench(Bench):
                 Add((0, 0), (2**30, 2**30), (0, 0), _requant(100, draw.integer(5, 8))),
             ):
                 yield Operation(add, self._operands(draw, 20))
+
+    @test
+    def other_operations(self, draw: Draw) -> Operations:
+        """Every other operation in turn, on any operands and on nearly equal ones."""
+        for _ in range(draw.size(10, 1)):
+            for kind in BINARIES:
+                a, b = self._operands(draw)
+                near = (a + draw.integers(-1, 1, a.shape)).clip(*INT8).astype(np.int8)
+                yield Operation(draw.binary(kind), (a, draw.choice((b, b, near))))
+
+    @test
+    def result_scales(self, draw: Draw) -> Operations:
+        """Adjacent multipliers between which a result changes, for each operation's result."""
+        for _ in range(draw.size(12, 1)):
+            operands, lane = tuple(draw.int8(2, 1, self.lanes)), draw.integer(0, self.lanes - 1)
+            for operator in (draw.add(), *map(draw.binary, BINARIES[:4])):
+                for requant in draw.adjacent_requants(operator.trace(*operands)["acc"][0, lane]):
+                    scale = int(requant.multiplier[0]), int(requant.shift[0])
+                    changes = {"requant": requant, "unsloped": scale}
+                    yield Operation(with_members(operator, changes), operands)
+
+    @test
+    def other_faults(self, draw: Draw) -> Operations:
+        """Differences and squares on either side of int32, and products shifted out of it."""
+        for _ in range(draw.size(8, 1)):
+            full, left = (2**31 - 1, 2**31 - 1), draw.choice((1, 1, draw.integer(2, 17)))
+            down, up = _requant(2**30, -23), _requant(100, draw.integer(16, 20))
+            for operator in (
+                Sub(draw.choice((INT8, INT8[::-1])), full, (3, 3), down),
+                SquaredDifference((0, 0), full, (left, draw.choice((0, 1, left))), down),
+                Mul((0, 0), up),
+                PRelu((0, 0), up, (100, draw.integer(24, 27))),
+            ):
+                yield Operation(operator, self._operands(draw, 20))

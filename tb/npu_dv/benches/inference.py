@@ -1,17 +1,20 @@
 """A model run on npu_top: the packets that go in, and the replies that must come back."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
 
+from npu_dv.axis.relay import Relay
 from npu_dv.axis.stream import Beats
 from npu_dv.case import Operation
 from npu_dv.comparison import Expected, one_packet
 from npu_models import Graph, NpuConfig, Program, compile_graph
 from npu_models.compiler.packets import (
     COMMAND,
+    COPY,
     HEADER_WORDS,
     NEUTRAL_FIELDS,
     REPLY,
@@ -19,8 +22,11 @@ from npu_models.compiler.packets import (
     Opcode,
     Reply,
 )
+from npu_models.compiler.program import Packet
 from npu_models.reference.checks import Array
 from npu_models.reference.operator import NO_FAULT
+
+ONLY_MOVING = (Opcode.LOAD, Opcode.RESHAPE, Opcode.COPY)
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,10 @@ class Damage:
         packet = np.resize(packet, (self.beats or len(packet), packet.shape[1]))
         if self.patch:
             lowest, bits, value = self.patch
-            for n in range(bits):
-                word, bit = divmod(lowest + n, 64)
-                byte = int(packet[word, bit // 8]) & ~(1 << bit % 8)
-                packet[word, bit // 8] = byte | (value >> n & 1) << bit % 8
+            words = packet[: -(-(lowest + bits) // 64), :8]
+            mask, header = (1 << bits) - 1 << lowest, int.from_bytes(words.tobytes(), "little")
+            header = header & ~mask | value << lowest & mask
+            words[:] = np.frombuffer(header.to_bytes(words.size, "little"), np.uint8).reshape(-1, 8)
         return packet
 
 
@@ -50,19 +56,22 @@ class Inference:
     graph: Graph
     damage: Damage | None = None
     store_layers: bool = True
+    displacement: int = 0
 
 
 @lru_cache(maxsize=256)
-def _compiled(graph: Graph, config: NpuConfig, store_layers: bool) -> Program:
-    return compile_graph(graph, config, store_layers=store_layers)
+def _compiled(graph: Graph, config: NpuConfig, store_layers: bool, displacement: int) -> Program:
+    return compile_graph(graph, config, store_layers=store_layers, displacement=displacement)
 
 
 def program_of(inference: Inference, config: NpuConfig) -> Program:
-    return _compiled(inference.graph, config, inference.store_layers)
+    return _compiled(inference.graph, config, inference.store_layers, inference.displacement)
 
 
 def _packets(inference: Inference, program: Program, inputs: list[Array]) -> list[Array]:
-    packets = program.stream(inputs)
+    """What is resent is zero here, until `relays` brings the RTL's own bytes."""
+    blanks = {tensor: np.zeros(program.graph.shapes[tensor], np.int8) for tensor in program.resent}
+    packets = program.stream(inputs, blanks)
     if damage := inference.damage:
         packets[damage.packet] = damage.applied(packets[damage.packet])
     return packets
@@ -79,42 +88,72 @@ def command_stream(inference: Inference, inputs: tuple[Array, ...], config: NpuC
 def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) -> list[Expected]:
     """Values come from the reference run on the graph; the program only says in what order."""
     graph, damage, program = inference.graph, inference.damage, program_of(inference, config)
-    values = {given.tensor: x for given, x in zip(graph.inputs, inputs, strict=True)}
-    faults: set[tuple[int | None, int]] = set()
+    values, faults = graph.given(inputs), {}
     for index, trace in enumerate(graph.traces(inputs)):
         values[graph.layers[index].output] = trace["result"]
         if trace["fault"].any():
-            by_run = np.broadcast_to(trace["fault"], trace["result"].shape)
-            faults |= {(index, run) for run, fault in enumerate(by_run) if fault.any()}
+            faults[index] = np.broadcast_to(trace["fault"], trace["result"].shape)
+
+    def faults_in(packet: Packet, run: int) -> bool:
+        if packet.layer not in faults or packet.opcode in ONLY_MOVING:
+            return False
+        assert packet.region is not None
+        return bool(faults[packet.layer][run, ...][packet.region.index][packet.computes].any())
 
     def origin(index: int, run: int) -> Operation:
         layer = graph.layers[index]
-        return Operation(layer.operator, tuple(values[tensor][run] for tensor in layer.inputs))
+        return Operation(layer.operator, tuple(values[tensor][run, ...] for tensor in layer.inputs))
 
     expected = []
     for run in range(len(inputs[0])):
         for number, packet in enumerate(program.packets):
             reply = partial(_reply, config, number)
             if damage and number == damage.packet:
-                opcode = int(damage.applied(program.stream([x[run] for x in inputs])[number])[0, 0])
+                opcode = int(damage.applied(packet.beats)[0, 0])
                 expected.append(reply(opcode, Reply.STATUS, damage.cause))
                 break
             if packet.opcode is Opcode.END:
                 expected.append(reply(packet.opcode, Reply.STATUS))
             elif packet.opcode is Opcode.STORE:
-                assert packet.tensor is not None and packet.image is not None
+                assert packet.tensor is not None
                 name = "an input" if packet.layer is None else graph.label(packet.layer)
-                places = _in_stream(packet.image.places(), config)
+                places = _in_stream(packet.places(), config)
                 source = None if packet.layer is None else origin(packet.layer, run)
-                tensor, last = values[packet.tensor][run], one_packet(len(places))
+                tensor, last = np.atleast_1d(values[packet.tensor][run]), one_packet(len(places))
                 expected.append(reply(packet.opcode, Reply.TENSOR))
                 expected.append(
                     Expected(name, tensor, places, last, NO_FAULT, source, packet.layer)
                 )
-            elif packet.opcode is not Opcode.RESHAPE and (packet.layer, run) in faults:
+            elif faults_in(packet, run):
                 expected.append(reply(packet.opcode, Reply.STATUS, Cause.ARITHMETIC_FAULT))
                 break
     return expected
+
+
+def relays(program: Program, expected: Sequence[Expected]) -> Iterator[Relay]:
+    """Only the positions of what is expected are used here, and never its values."""
+    packets, width = program.packets, program.config.stream_bytes
+    lengths = [len(n.beats) + n.moved_words * (n.opcode is Opcode.LOAD) for n in packets]
+    starts = np.cumsum([0, *lengths]).tolist()
+    kept = {n: np.zeros(math.prod(program.graph.shapes[n]), np.int64) for n in program.resent}
+    sent = received = done = pause = 0
+    waiting = iter(expected)
+    for reply in waiting if kept else ():
+        fields = reply_fields(reply.values)
+        number = fields["command"]
+        for load in range(done, number):
+            if packets[load].opcode is Opcode.LOAD and (tensor := packets[load].tensor) in kept:
+                places = packets[load].places()
+                sources = np.where(places < 0, -1, kept[tensor][places])
+                yield Relay(sent + starts[load] + HEADER_WORDS, sources, pause, received)
+        received += 1
+        if fields["kind"] == Reply.STATUS:
+            sent, done = sent + starts[-1], 0
+            continue
+        places = next(waiting).places
+        if (tensor := packets[number].tensor) in kept:
+            kept[tensor][places[places >= 0]] = received * width + np.flatnonzero(places >= 0)
+        received, done, pause = received + len(places), number, sent + starts[number + 1]
 
 
 def longest_silence(graph: Graph, lanes: int) -> int:
@@ -125,7 +164,8 @@ def longest_silence(graph: Graph, lanes: int) -> int:
         size, pixels = math.prod(shape), math.prod(shape[:-1])
         terms = graph.macs(index) // size or math.prod(getattr(layer.operator, "kernel", (1,)))
         words = pixels * -(-(size // pixels) // lanes)
-        cycles.append(words * (terms + 64) + 4 * math.prod(graph.shapes[layer.inputs[0]]))
+        read = sum(math.prod(graph.shapes[tensor]) for tensor in layer.inputs)
+        cycles.append(words * (terms + 64) + (4 + lanes) * read)
     return 200 + max(cycles)
 
 
@@ -167,6 +207,9 @@ def render_command(beats: Array) -> str:
     if len(beats) < HEADER_WORDS:
         return opcode
     header = beats[:HEADER_WORDS, :8].reshape(1, -1)
+    if opcode == Opcode.COPY.name:
+        lists = {name: COPY.unpack(header, name)[0].tolist() for name in list(COPY.slots)[1:]}
+        return " ".join([opcode, *(f"{n}={','.join(map(str, x))}" for n, x in lists.items())])
     fields = {name: int(COMMAND.unpack(header, name)[0, 0]) for name in list(COMMAND.slots)[1:]}
     used = (f"{name}={value}" for name, value in fields.items() if value != NEUTRAL_FIELDS[name])
     return " ".join([opcode, *used])

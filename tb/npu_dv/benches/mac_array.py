@@ -60,6 +60,8 @@ class MacArrayBench(Bench):
         )
         term = np.tile(np.arange(terms), tiles)
         fields["source_lane"] %= self.lanes
+        # The bias of a dead lane is on the brink, so that its fault would show.
+        fields["bias"][:, sums.bias.size :] = INT32[terms % 2]
         fields["bias"][term > 0] ^= 0x5A5A5A5A  # only a packet's first beat brings the bias
         fields["x"] = words.reshape(tiles, rows, terms, -1).swapaxes(1, 2).reshape(len(term), -1)
         fields["rows"] = np.minimum(rows, pixels - rows * np.arange(tiles)).repeat(terms)[:, None]

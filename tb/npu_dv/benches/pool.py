@@ -99,6 +99,6 @@ class PoolBench(Bench):
     @test
     def empty_windows(self, draw: Draw) -> Operations:
         """A window that is all padding gives a fault, and spoils none of its neighbours."""
-        for kind in (MaxPool, AveragePool):
+        for kind in (MaxPool, AveragePool) * draw.size(6, 1):
             window = Window(padding=(0, 0, 3, 2))
             yield Operation(kind((1, 2), window), (self._image(draw, 2, 2),))

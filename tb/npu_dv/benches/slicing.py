@@ -6,19 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from npu_dv.benches.block_operators import TileSums
+from npu_dv.benches.block_operators import Moves, TileSums
 from npu_dv.case import Operation
 from npu_models import (
+    BatchMatMul,
     Conv2D,
     DepthwiseConv2D,
     FullyConnected,
     ParameterError,
     Requant,
     Reshape,
-    Window,
 )
+from npu_models.compiler.regions import Region, restrict
 from npu_models.reference.checks import Array
 from npu_models.reference.convolution import WeightedSum
+from npu_models.reference.elementwise import Binary
+from npu_models.reference.movement import Rearrangement
 from npu_models.reference.pooling import Pool
 
 CHANNEL, TERM = "channel", "term"
@@ -31,6 +34,11 @@ def axes(operation: Operation) -> dict[str, int]:
     operator, x = operation.operator, operation.inputs[0]
     if isinstance(operator, TileSums):
         return {"0": len(x), CHANNEL: operator.bias.size, TERM: x.shape[1]}
+    if isinstance(operator, Moves):
+        return {f"loop {n}": int(count) for n, count in enumerate(operator.counts)}
+    if _by_region(operation):
+        shape = operator.output_shape(*(each.shape for each in operation.inputs))
+        return {str(axis): length for axis, length in enumerate(shape)}
     if isinstance(operator, Reshape):
         return {"whole rows": x.size // _common_run(operator, x)}
     channels = operator.bias.size if isinstance(operator, WeightedSum) else x.shape[-1]
@@ -48,6 +56,13 @@ def axes(operation: Operation) -> dict[str, int]:
 def take(operation: Operation, axis: str, indices: Array) -> Operation:
     """Along an image or a kernel the indices must be consecutive. May raise ParameterError."""
     operator, inputs = operation.operator, operation.inputs
+    if isinstance(operator, Moves):
+        counts = np.where(
+            np.arange(len(operator.counts)) == int(axis[5:]), len(indices), operator.counts
+        )
+        return Operation(replace(operator, counts=counts), inputs)
+    if _by_region(operation):
+        return _region(operation, int(axis), range(indices[0], indices[-1] + 1))
     if isinstance(operator, FullyConnected):
         operator, inputs = replace(operator, rows=None), (_as_rows(operator, inputs[0]),)
     if axis == CHANNEL:
@@ -70,18 +85,29 @@ def take(operation: Operation, axis: str, indices: Array) -> Operation:
     return Operation(operator, tuple(np.take(x, indices, int(axis)) for x in inputs))
 
 
+def _by_region(operation: Operation) -> bool:
+    """Whether the axes are the result's, as the inputs' do not match them."""
+    operator, inputs = operation.operator, operation.inputs
+    broadcasts = isinstance(operator, Binary) and inputs[0].shape != inputs[1].shape
+    return broadcasts or not inputs[0].ndim or isinstance(operator, Rearrangement | BatchMatMul)
+
+
+def _region(operation: Operation, axis: int, span: range) -> Operation:
+    shapes = tuple(x.shape for x in operation.inputs)
+    result = Region.all_of(operation.operator.output_shape(*shapes)).along(axis, span)
+    operator, regions = restrict(operation.operator, shapes, result)
+    inputs = [x[n.index] for x, n in zip(operation.inputs, regions, strict=True) if n]
+    if not inputs or not all(x.size for x in inputs):
+        raise ParameterError("nothing of the inputs is left")
+    return Operation(operator, tuple(inputs))
+
+
 def _common_run(reshape: Reshape, x: Array) -> int:
     return math.lcm(x.shape[-1], reshape.shape[-1])
 
 
 def _as_rows(operator: FullyConnected, x: Array) -> Array:
     return x if operator.rows is None else x.reshape(*operator.rows, -1)
-
-
-def _scales(requant: Requant, indices: Array) -> Requant:
-    if requant.multiplier.size == 1:
-        return requant
-    return replace(requant, multiplier=requant.multiplier[indices], shift=requant.shift[indices])
 
 
 def _channels(operator: Any, inputs: tuple[Array, ...], indices: Array) -> Operation:
@@ -92,7 +118,7 @@ def _channels(operator: Any, inputs: tuple[Array, ...], indices: Array) -> Opera
         }
         return Operation(replace(operator, **columns), inputs)
     if not isinstance(operator, WeightedSum):
-        taken = _scales(operator, indices) if isinstance(operator, Requant) else operator
+        taken = operator.for_channels(indices) if isinstance(operator, Requant) else operator
         return Operation(taken, tuple(x[..., indices] for x in inputs))
 
     (x,), depthwise = inputs, isinstance(operator, DepthwiseConv2D)
@@ -100,42 +126,25 @@ def _channels(operator: Any, inputs: tuple[Array, ...], indices: Array) -> Opera
         sources = indices // (operator.bias.size // x.shape[-1])
         distinct, repeats = np.unique(sources, return_counts=True)
         x = x[..., distinct if len(set(repeats)) == 1 else sources]
-    weights = operator.weights[..., indices] if depthwise else operator.weights[indices]
-    requant = _scales(operator.requant, indices)
-    return Operation(
-        replace(operator, weights=weights, bias=operator.bias[indices], requant=requant), (x,)
-    )
+    return Operation(operator.for_channels(indices), (x,))
 
 
 def _cropped(operator: Any, x: Array, name: str, first: int, last: int) -> Operation:
     """Keeps just the input that the chosen positions or taps read, and their padding."""
     window, axis = operator.window, (_SPATIAL | _KERNEL)[name]
     size = x.shape[axis - 3]
-    positions = (0, window.positions(axis, size, operator.kernel) - 1)
-    taps = (0, operator.kernel[axis] - 1)
+    positions = range(window.positions(axis, size, operator.kernel))
+    taps = range(operator.kernel[axis])
     if name in _SPATIAL:
-        positions = (first, last)
+        positions = range(first, last + 1)
     else:
-        taps = (first, last)
+        taps = range(first, last + 1)
         if isinstance(operator, Pool):
             kernel = [last - first + 1 if n == axis else k for n, k in enumerate(operator.kernel)]
             operator = replace(operator, kernel=(kernel[0], kernel[1]))
         else:
-            kept = np.take(operator.weights, range(first, last + 1), axis - 3)
+            kept = np.take(operator.weights, taps, axis - 3)
             operator = replace(operator, weights=kept)
 
-    start, end = (
-        position * window.stride[axis] + tap * window.dilation[axis] - window.padding[2 * axis]
-        for position, tap in zip(positions, taps, strict=True)
-    )
-    low, high = max(start, 0), min(end, size - 1)
-    if low > high:
-        raise ParameterError("nothing but padding is left")
-    top, bottom, left, right = window.padding
-    padding = (
-        (low - start, end - high, left, right)
-        if axis == 0
-        else (top, bottom, low - start, end - high)
-    )
-    operator = replace(operator, window=Window(window.stride, padding, window.dilation))
-    return Operation(operator, (np.take(x, range(low, high + 1), axis - 3),))
+    window, read = window.cropped(axis, size, positions, taps)
+    return Operation(replace(operator, window=window), (np.take(x, read, axis - 3),))

@@ -1,36 +1,47 @@
-"""List a model's operators: where each would run, and whether it is within profile 1."""
+"""List a model's operators: where each would run and why, and whether it is within profile 1."""
 
 import argparse
 from pathlib import Path
 
 from npu_dv.commands import options
+from npu_dv.model_run import Plan
 from npu_dv.report import console
-from npu_models import ModelError, compile_graph, load_model
+from npu_models.frontends import naming, read_model
+from npu_models.model import Model, Step
 from npu_models.profile import beyond_profile_1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="an int8 .tflite file")
+    parser.add_argument("model", type=Path, help="a .tflite file")
     options.add_params(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    graph = load_model(arguments.model)
-    try:
-        program = compile_graph(graph, arguments.params)
-    except ModelError as error:
-        raise ModelError(f"{arguments.model}: {error}") from error
-    rows = []
-    for index, layer in enumerate(graph.layers):
-        beyond = beyond_profile_1(layer.operator, *(graph.shapes[n] for n in layer.inputs))
-        rows.append(
-            (
-                f"{index} {layer.operator.name}",
-                "x".join(map(str, graph.shapes[layer.output])),
-                program.devices[index],
-                f"no: {', '.join(beyond)}" if beyond else "yes",
-                graph.macs(index),
-            )
+    model = read_model(arguments.model, arguments.params)
+    with naming(arguments.model):
+        layers = Plan(model, arguments.params).layers
+    steps = (step for step in model.steps if step.listed)
+    rows = (
+        (
+            f"{step.number} {layer.op}",
+            "x".join(map(str, layer.shape)),
+            f"host: {layer.reason}" if layer.reason else layer.device,
+            _profile(model, step),
+            layer.macs,
         )
+        for step, layer in zip(steps, layers, strict=True)
+    )
     console.table(("layer", "shape", "device", "profile 1", "MACs"), rows, left=4)
+    if count := len(model.refused):
+        remedy = model.advice or "`npu-dv run --allow-host` leaves them to the host"
+        console.say(f"The NPU cannot run {count} of these operators. {remedy}.")
     return 0
+
+
+def _profile(model: Model, step: Step) -> str:
+    beyond = dict.fromkeys(
+        reason
+        for layer in step.layers
+        for reason in beyond_profile_1(layer.operator, *(model.shapes[n] for n in layer.inputs))
+    )
+    return f"no: {', '.join(beyond)}" if beyond else "yes" if step.layers else "-"

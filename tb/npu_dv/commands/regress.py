@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--cases", type=Path, metavar="DIR", help="kept cases, in a folder a block (default: cases)"
     )
+    add("--models", type=Path, metavar="DIR", help="also run each .tflite file in this folder")
     options.add_design(parser)
     options.add_params(parser)
     options.add_simulation(parser)
@@ -38,12 +39,12 @@ def main(arguments: argparse.Namespace) -> int:
         seeds=arguments.seeds,
         config=arguments.params,
         design=arguments.design and load_design(arguments.design),
+        models=arguments.models,
         cases=arguments.cases or paths.DEFAULT_CASES,
     )
     if arguments.list:
         for job in chosen_jobs(selection, small=True):
-            console.say(
-                f"{job.name:25} {'A kept case.' if job.given else job.bench().purpose(job.test)}"
-            )
+            about = "A kept case, or a model." if job.given else job.bench().purpose(job.test)
+            console.say(f"{job.name:25} {about}")
         return 0
     return exit_status(regress(selection, options.settings(arguments)))

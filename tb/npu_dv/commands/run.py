@@ -5,20 +5,19 @@ import json
 import math
 from pathlib import Path
 
-import numpy as np
-
 from npu_dv import paths, tensor_files
 from npu_dv.commands import options
-from npu_dv.debug.follow_up import by_signature
 from npu_dv.errors import UsageError
-from npu_dv.model_run import ModelRun, model_jobs, random_inputs, run_jobs
-from npu_dv.report import console
-from npu_dv.report.text import failure_note
-from npu_dv.runner import Runner, Settings, exit_status
-from npu_models import Graph, ModelError, compile_graph, load_model
+from npu_dv.model_run import Plan
+from npu_dv.report import console, model_table
+from npu_dv.runner import Runner, exit_status
+from npu_dv.runtimes.child import LITERT, TFLM
+from npu_dv.runtimes.opinion import UNEXPLAINED
+from npu_models.frontends import naming, read_model
+from npu_models.model import Model
 from npu_models.reference.checks import Array
 
-SHOWN_INFERENCES = 10
+RUNTIMES = {"tflm": TFLM, "litert": LITERT}
 
 
 def _chance(text: str) -> float:
@@ -33,39 +32,48 @@ def _chance(text: str) -> float:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=Path, help="an int8 .tflite file")
+    add("model", type=Path, help="a .tflite file, quantized to int8")
     add("--input", type=Path, help="a .npy, or a .npz with input_0, ... (default: random values)")
     add("--output", type=Path, help="a .npz for the RTL's output_0, ...")
     add("--json", type=Path, help="a file for the cycles and the table of layers")
     add("--stall", type=_chance, default=0.0, help="the chance that each stream pauses in a cycle")
     add("--seed", type=options.seed, default=1, help="of the random inputs and stalls")
+    add("--allow-host", action="store_true", help="run what the NPU cannot on the host")
+    add("--against", choices=RUNTIMES, help="also compare each layer with this runtime")
     options.add_params(parser)
     options.add_simulation(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     _check_destinations(arguments)
-    graph = load_model(arguments.model)
-    try:
-        compile_graph(graph, arguments.params)  # refuses a model before its inputs are drawn
-        inputs, several = _inputs(arguments, graph)
-        jobs = model_jobs(
-            graph, inputs, arguments.params, arguments.stall, arguments.seed, arguments.jobs
-        )
-        with console.Progress(len(inputs[0]), "inferences") as progress:
+    model, against = read_model(arguments.model, arguments.params), RUNTIMES.get(arguments.against)
+    with naming(arguments.model):
+        plan = Plan(model, arguments.params)
+        plan.require_runnable(allow_host=arguments.allow_host)
+        inputs, several = _inputs(arguments, model)
+        with console.Progress(len(inputs[0]) * len(plan.graphs), "inferences") as progress:
             runner = Runner(options.settings(arguments), progress.building)
-            run = run_jobs(jobs, runner, progress.advance)
-    except ModelError as error:
-        raise ModelError(f"{arguments.model}: {error}") from error
+            run = plan.run(
+                inputs,
+                runner,
+                stall=arguments.stall,
+                seed=arguments.seed,
+                against=against,
+                advance=progress.advance,
+            )
 
     if arguments.output and run.outputs is not None:
         tensor_files.write_outputs(arguments.output, [x if several else x[0] for x in run.outputs])
     elif arguments.output:
         console.say(f"{arguments.output} is not written, as the RTL did not finish every inference")
+    # tflite-micro defines the right answer. LiteRT is only another opinion.
+    strange = [n for n in run.layers if n.against and n.against.explanation == UNEXPLAINED]
+    disputed = bool(strange) and against == TFLM
     if arguments.json:
-        paths.write_text(arguments.json, json.dumps(run.as_json(), indent=1) + "\n")
-    _print(run, runner.settings)
-    return exit_status(run.results)
+        report = run.as_json() | {"passed": run.passed and not disputed}
+        paths.write_text(arguments.json, json.dumps(report, indent=1) + "\n")
+    model_table.show(run, runner.settings, against, disputed=disputed)
+    return exit_status(run.results) or int(disputed)
 
 
 def _check_destinations(arguments: argparse.Namespace) -> None:
@@ -77,49 +85,7 @@ def _check_destinations(arguments: argparse.Namespace) -> None:
         taken.append(path.resolve())
 
 
-def _inputs(arguments: argparse.Namespace, graph: Graph) -> tuple[list[Array], bool]:
+def _inputs(arguments: argparse.Namespace, model: Model) -> tuple[list[Array], bool]:
     if arguments.input:
-        return tensor_files.read_inputs(arguments.input, graph)
-    return random_inputs(graph, arguments.seed), False
-
-
-def _print(run: ModelRun, settings: Settings) -> None:
-    def utilization(macs: int, cycles: float) -> str:
-        return f"{macs / (cycles * run.config.mac_units):.0%}" if macs and cycles else "-"
-
-    macs, cycles = sum(layer.macs for layer in run.layers), round(np.mean(run.cycles or [0]))
-    rows: list[tuple[object, ...]] = [
-        (
-            f"{index} {layer.op}",
-            "x".join(map(str, layer.shape)),
-            layer.device,
-            layer.macs,
-            layer.cycles,
-            utilization(layer.macs, layer.cycles),
-            layer.mismatches,
-        )
-        for index, layer in enumerate(run.layers)
-    ]
-    mismatches = sum(layer.mismatches for layer in run.layers)
-    rows.append(
-        ("all, with streaming", "", "", macs, cycles, utilization(macs, cycles), mismatches)
-    )
-    console.table(
-        ("layer", "shape", "device", "MACs", "cycles", "MAC use", "mismatches"), rows, left=3
-    )
-
-    for number, output in enumerate(run.outputs or ()):
-        if output[0].size > 1 and output[0].size == output.shape[-1]:
-            winners = output.reshape(len(output), -1).argmax(axis=1)
-            shown = " ".join(map(str, winners[:SHOWN_INFERENCES]))
-            more = " ..." * (len(winners) > SHOWN_INFERENCES)
-            console.say(f"output_{number} is largest at: {shown}{more}")
-    if groups := by_signature(run.results):
-        console.say(failure_note(groups[0][0], settings, groups[0][1:]))
-    else:
-        for waves in filter(None, (result.waves for result in run.results)):
-            console.say(f"waves: {waves}")
-        count = f"{len(run.cycles)} inference{'s' * (len(run.cycles) > 1)}"
-        console.say(
-            f"PASSED: {count} on {settings.sim}, every layer equal to the reference", "bold green"
-        )
+        return tensor_files.read_inputs(arguments.input, model)
+    return tensor_files.random_inputs(model, arguments.seed), False

@@ -7,10 +7,11 @@ from npu_dv import paths
 from npu_dv.commands import coverage, formal, lint, mutate, params, report, synth
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.errors import UsageError
-from npu_dv.model_run import model_jobs, random_inputs, run_jobs
+from npu_dv.model_run import Plan
 from npu_dv.regression import regress
 from npu_dv.runner import Runner
-from npu_models import ModelError, load_model
+from npu_dv.tensor_files import random_inputs
+from npu_models.frontends import naming, read_model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,10 +38,9 @@ def main(arguments: argparse.Namespace) -> int:
 def _layers(scope: Scope, models: list[Path]) -> None:
     runs = {}
     for path in models:
-        graph = load_model(path)
-        try:
-            jobs = model_jobs(graph, random_inputs(graph, 1), scope.selection.config, 0, 1, 1)
-            runs[path.name] = run_jobs(jobs, Runner(scope.settings), lambda _: None).as_json()
-        except ModelError as error:
-            raise ModelError(f"{path}: {error}") from error
+        model = read_model(path, scope.selection.config)
+        with naming(path):
+            plan = Plan(model, scope.selection.config)
+            plan.require_runnable(allow_host=True)
+            runs[path.name] = plan.run(random_inputs(model, 1), Runner(scope.settings)).as_json()
     scope.finish("layers", {"models": runs}, passed=all(run["passed"] for run in runs.values()))

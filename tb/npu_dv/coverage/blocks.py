@@ -5,6 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from npu_dv.benches.eltwise import Eltwise
+from npu_dv.benches.reduce import Reduce
 from npu_dv.coverage.bins import Bins
 from npu_models import NpuConfig
 from npu_models.compiler.packets import LONGEST_SOFTMAX
@@ -83,7 +85,14 @@ def eltwise(bins: Bins, sent: Fields, got: Fields, config: NpuConfig) -> None:
     in_sight = _word_results(bins, sent, got, config.lanes).any(axis=1, keepdims=True)
     adds, faulted = sent["operation"] == 0, got["fault"] != 0
     bins.flag("operation.add", in_sight & adds)
-    bins.flag("operation.clamp", in_sight & ~adds)
+    for code in list(Eltwise)[1:]:
+        mine = sent["operation"] == code
+        bins.flag(f"operation.{code.name.lower()}", in_sight & mine)
+        if code not in (Eltwise.CLAMP, Eltwise.MAXIMUM, Eltwise.MINIMUM):
+            bins.flag(f"fault.in_{code.name.lower()}", faulted & mine)
+    side = np.sign(sent["a"] - sent["a_zero_point"])
+    bins.point("prelu_side", side[(sent["operation"] == Eltwise.PRELU)[:, 0]], (-1, 0, 1))
+    faulted &= adds
     scaled, blamed = np.zeros_like(sent["a"]), np.zeros_like(faulted)
     for name in "ab":
         bins.point(f"{name}_shift", sent[f"{name}_shift"][in_sight & adds], range(-31, 4))
@@ -114,3 +123,44 @@ def softmax(bins: Bins, sent: Fields, got: Fields, config: NpuConfig) -> None:
     bins.point("sum_bits", np.frexp(np.add.reduceat(terms, starts))[1], range(20, 33))
     bins.point("rail", got["result"][got["fault"] == 0], INT8)
     bins.flag("fault.sum", got["fault"])
+
+
+def lookup(bins: Bins, sent: Fields, got: Fields, config: NpuConfig) -> None:
+    is_entry = sent["is_entry"][:, 0] == 1
+    lanes, x = sent["lanes"][~is_entry], sent["x"][~is_entry]
+    live = np.arange(config.lanes) < lanes
+    bins.results(got["result"][live])
+    bins.point("lanes", lanes, range(1, config.lanes + 1))
+    bins.point("entry", x[live], range(INT8[0], INT8[1] + 1))
+    bins.flag("turn.write_then_read", is_entry[:-1] & ~is_entry[1:])
+    bins.flag("turn.read_then_write", ~is_entry[:-1] & is_entry[1:])
+
+
+def reduce(bins: Bins, sent: Fields, got: Fields, config: NpuConfig) -> None:
+    starts = _packet_starts(sent["last"])
+    packets = {name: values[starts] for name, values in sent.items()}
+    live, beats = np.arange(config.lanes) < packets["lanes"], np.diff(starts, append=len(sent["x"]))
+    operation, good = packets["operation"], live & (got["fault"] == 0)
+    bins.results(got["result"][good])
+    bins.point("lanes", packets["lanes"], range(1, config.lanes + 1))
+    for code in Reduce:
+        bins.flag(
+            f"operation.{code.name.lower()}", good & (operation == code) & (got["result"] != 0)
+        )
+    bins.point("beat_bits", np.frexp(beats)[1], (*range(1, 10), 16))
+    for name in ("input_zero_point", "zero_point"):
+        bins.point(name, packets[name][operation == Reduce.SUM], INT8)
+    largest = np.maximum.reduceat(sent["x"], starts).repeat(beats, axis=0)
+    repeated = np.add.reduceat((sent["x"] == largest).astype(int), starts) > 1
+    bins.flag("equal_maxima", live & repeated & (operation == Reduce.ARG_MAX_LOW))
+    bins.flag("fault.left_shift", got["fault"])
+
+
+def copy(bins: Bins, sent: Fields, got: Fields, config: NpuConfig) -> None:
+    running = sent["repeats"] > 0
+    bins.point("depth", running.sum(axis=1), range(running.shape[1] + 1))
+    for loop in range(running.shape[1]):
+        bins.flag(f"loop.{loop}.long", sent["repeats"][:, loop] >= 2**13)
+        for side in ("source", "target"):
+            bins.by_sign(f"loop.{loop}.{side}", running[:, loop], sent[f"{side}_jump"][:, loop])
+    bins.flag("longest_loop", sent["repeats"] == 2**16 - 1)

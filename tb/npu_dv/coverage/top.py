@@ -1,6 +1,7 @@
 """What is covered at npu_top's ports, from the headers of programs that ran to their END."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,10 +9,15 @@ import numpy as np
 from npu_dv.axis.stream import Beats
 from npu_dv.coverage.bins import Bins
 from npu_models import NpuConfig
-from npu_models.compiler.packets import COMMAND, HEADER_WORDS, REPLY, Cause, Opcode, Reply
+from npu_models.compiler.packets import COMMAND, COPY, HEADER_WORDS, REPLY, Cause, Opcode, Reply
 from npu_models.reference.checks import Array
 
 OPERATORS = [code for code in Opcode if code > Opcode.STORE]
+# For pairs, the operations that differ only inside a block count as one.
+FAMILY = {code: code.name for code in OPERATORS}
+FAMILY |= {code: "BINARY" for code in OPERATORS if Opcode.SUB <= code <= Opcode.PRELU}
+FAMILY |= {code: "REDUCE" for code in OPERATORS if code >= Opcode.SUM}
+FAMILIES = list(dict.fromkeys(FAMILY.values()))
 WINDOWED = (Opcode.CONV, Opcode.DEPTHWISE, Opcode.MAX_POOL, Opcode.AVERAGE_POOL)
 LARGEST_KERNEL, LARGEST_STRIDE = 4, 3  # larger ones share these bins
 GEOMETRIES = [
@@ -28,29 +34,43 @@ def sample(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> None:
     is_status = kind == Reply.STATUS
     for each in Cause:
         bins.flag(f"status.{each.name}", is_status & (cause == each))
-    for code in (Opcode.CONV, Opcode.ADD, Opcode.SOFTMAX):
+    for code in (Opcode.CONV, Opcode.MATMUL, Opcode.ADD, Opcode.SOFTMAX, Opcode.SUM):
         bins.flag(f"fault.{code.name}", (cause == Cause.ARITHMETIC_FAULT) & (opcode == code))
     causes = cause[is_status]
     bins.flag("status.passes_after_error", (causes[:-1] != 0) & (causes[1:] == 0))
 
     programs = [each for each, ended in zip(_programs(sent), causes, strict=False) if not ended]
-    pairs = [f"{a[0]} {b[0]}" for program in programs for a, b in itertools.pairwise(program)]
-    for first, second in itertools.product(OPERATORS, OPERATORS):
-        bins.hits[f"pair.{first.name}.{second.name}"] += pairs.count(f"{first:d} {second:d}")
+    families = ([FAMILY.get(header[0]) for header in program] for program in programs)
+    pairs = Counter(pair for each in families for pair in itertools.pairwise(each))
+    for first, second in itertools.product(FAMILIES, FAMILIES):
+        bins.hits[f"pair.{first}.{second}"] += pairs[first, second]
     headers = np.array([each for program in programs for each in program], np.uint8)
     headers = headers.reshape(-1, COMMAND.bytes)
+    for code in OPERATORS:
+        bins.flag(f"command.{code.name}", headers[:, 0] == code)
+    _copies(bins, headers[headers[:, 0] == Opcode.COPY], config)
     fields = {name: COMMAND.unpack(headers, name)[:, 0] for name in COMMAND.slots}
     _windows(bins, fields)
     _convolutions(bins, fields, config)
 
 
 def _programs(sent: Beats) -> Iterator[list[Array]]:
-    """The headers of each program's operators."""
+    """The headers of each program's commands."""
     starts = np.flatnonzero(np.append(True, sent.last)[:-1])
     begins = np.flatnonzero(sent.data[starts, 0] == Opcode.BEGIN)
     for packets in np.split(starts, begins)[1:]:
-        operators = [n for n in packets if sent.data[n, 0] in OPERATORS]
+        operators = [n for n in packets if sent.data[n, 0] > Opcode.END]
         yield [sent.data[n : n + HEADER_WORDS, :8].ravel() for n in operators]
+
+
+def _copies(bins: Bins, headers: Array, config: NpuConfig) -> None:
+    run, spread, source, target = (
+        COPY.unpack(headers, name)[:, 0]
+        for name in ("run", "spread", "source_start", "target_start")
+    )
+    bins.point("copy.run", run[spread == 0], range(1, config.lanes + 1))
+    bins.flag("copy.spread", (spread == 1) & (run > 1))
+    bins.point("copy.turn", (source - target) % config.lanes, range(config.lanes))
 
 
 def _windows(bins: Bins, fields: dict[str, Array]) -> None:

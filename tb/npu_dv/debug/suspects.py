@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from npu_dv.case import Operation, with_members
-from npu_models import Add, AveragePool, Conv2D, DepthwiseConv2D, Requant, Softmax
+from npu_models import AveragePool, Conv2D, DepthwiseConv2D, Requant, Softmax
 from npu_models.reference.checks import INT8, Array
 from npu_models.reference.fixed_point import DIVISION_RULES, divide, high, rshift, wide
 from npu_models.reference.operator import Trace
@@ -44,7 +44,7 @@ def suspects(origin: Operation, trace: Trace) -> Suspects:
     for name in ("input", "weight"):
         if hasattr(operator, f"{name}_zero_point"):
             yield f"the {name} zero point is missing", changed(**{f"{name}_zero_point": 0})
-    if isinstance(operator, Add):
+    if hasattr(operator, "zero_points"):
         a, b = operator.zero_points
         yield "both input zero points are missing", changed(zero_points=(0, 0))
         yield "a's zero point is missing", changed(zero_points=(0, b))

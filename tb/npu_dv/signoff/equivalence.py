@@ -1,9 +1,10 @@
 """Proves that no input can tell a mutant from the design at its ports."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from npu_dv.axis.harness import instance_lines
+from npu_dv.axis.harness import SELECTOR_BITS, instance_lines
 from npu_dv.design import Design
 from npu_dv.signoff.mutants import BASE, CUT_CELLS, Mutant
 from npu_dv.signoff.yosys import Yosys
@@ -21,43 +22,53 @@ _SEEN = """
 
 
 class Prover:
-    def __init__(self, yosys: Yosys, design: Design, folder: Path) -> None:
+    """Sets the design beside a copy with these mutants, and then proves one mutant at a time."""
+
+    def __init__(
+        self, yosys: Yosys, design: Design, folder: Path, mutants: Sequence[Mutant]
+    ) -> None:
         self._yosys, self._folder = yosys, folder
-        carried = dict(list(design.output.widths.items())[2:])
-        payload = ", ".join(f"m_axis_{signal}" for signal in carried)
-        body = "\n".join(instance_lines(replace(design, parameters={})))
-        body += _SEEN.format(bits=sum(carried.values()), payload=payload)
-        (folder / "view.sv").write_text(f"module {_VIEW}(input not_reset);\n{body}endmodule\n")
+        (folder / "view.sv").write_text(_view(design, selector=False))
+        (folder / "mutated_view.sv").write_text(_view(design, selector=True))
+        yosys.run(
+            folder,
+            *_version("mutated_view", *(mutant.command for mutant in mutants)),
+            "design -stash mutated",
+            *_version("view"),
+            "design -copy-from mutated mutated_view",
+            "miter -equiv -flatten view mutated_view both",
+            "hierarchy -top both",
+            "async2sync",
+            "dffunmap",
+            "opt_clean",
+            "aigmap",  # far quicker than techmap, on the cells that it knows
+            "techmap t:$_* %n",
+            "aigmap",
+            "setundef -zero -undriven -init",
+            "delete t:$scopeinfo",
+            "write_aiger -symbols both.aig",
+        )
 
     def is_equivalent(self, mutant: Mutant) -> bool:
         """A timeout proves nothing."""
         if mutant.on_clock:  # the proof has one step for all registers, and would not see it
             return False
-        name = f"equivalence-{mutant.number}"
-        steps = (
-            *_version("mutated", mutant.always_on),
-            "design -stash mutated",
-            *_version("unchanged"),
-            "design -copy-from mutated mutated",
-            "miter -equiv -flatten unchanged mutated both",
-            "hierarchy -top both",
-            "async2sync",
-            "dffunmap",
-            "techmap",
-            "setundef -zero -undriven -init",
-            "aigmap",
-            "opt_clean",
-            "delete t:$scopeinfo",
-            f"write_aiger {name}.aig",
-        )
-        (self._folder / f"{name}.ys").write_text("\n".join(steps) + "\n")
-        if not self._yosys.attempt(self._folder, ["yosys", "-q", "-s", f"{name}.ys"])[0]:
-            return False
-        # Merging the registers that are equal first leaves little for the search, and often no
-        # register at all, which is iprove's case.
-        script = f"read {name}.aig; strash; lcorr; scorr; pdr; iprove"
-        printed = self._yosys.attempt(self._folder, ["yosys-abc", "-c", script], SECONDS)[1]
+        chosen = (f"cof in_chosen[{n}] {mutant.number >> n & 1}" for n in range(SELECTOR_BITS))
+        # Merging the registers that are equal leaves little for the search, and often no register
+        # at all, which is iprove's case.
+        steps = ("read both.aig", "logic", *chosen, "strash", "lcorr", "scorr", "pdr", "iprove")
+        command = ["yosys-abc", "-c", "; ".join(steps)]
+        printed = self._yosys.attempt(self._folder, command, SECONDS)[1]
         return "Property proved" in printed or "UNSATISFIABLE" in printed
+
+
+def _view(design: Design, *, selector: bool) -> str:
+    carried = dict(list(design.output.widths.items())[2:])
+    payload = ", ".join(f"m_axis_{signal}" for signal in carried)
+    body = "\n".join(instance_lines(replace(design, parameters={}), selector="chosen" * selector))
+    body += _SEEN.format(bits=sum(carried.values()), payload=payload)
+    ports = f"input not_reset, input [{SELECTOR_BITS - 1}:0] chosen"
+    return f"module {_VIEW}({ports});\n{body}endmodule\n"
 
 
 def _version(name: str, *changes: str) -> tuple[str, ...]:
@@ -65,7 +76,7 @@ def _version(name: str, *changes: str) -> tuple[str, ...]:
     return (
         f"read_rtlil {BASE}",
         *changes,
-        "read_verilog -sv view.sv",
+        f"read_verilog -sv {name}.sv",
         f"hierarchy -top {_VIEW}",
         "proc",
         "flatten",

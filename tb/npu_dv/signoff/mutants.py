@@ -12,7 +12,6 @@ from npu_dv.signoff.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
 BASE, NETLIST = "base.il", "mutants.v"
 # Multipliers, memories and spared modules, which a proof does not look into
 CUT_CELLS = "t:$mul t:$mem_v2 t:* t:$* %d"
-_SELECT = re.compile(r" -ctrl \S+ \d+ \d+")
 
 
 @dataclass(frozen=True)
@@ -21,10 +20,6 @@ class Mutant:
     command: str
     place: str
     change: str
-
-    @property
-    def always_on(self) -> str:
-        return _SELECT.sub("", self.command)
 
     @property
     def on_clock(self) -> bool:
@@ -44,6 +39,7 @@ def plant(
         f"prep -flatten -top {design.top}",
         MAP_SMALL_ARRAYS,
         # A fault in logic that synthesis would remove says nothing about a bench.
+        "memory_share -nosat",
         "opt -full",
         "wreduce",
         "opt -full",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from npu_dv import paths
-from npu_dv.benches.top import BLOCKS
+from npu_dv.benches.top_ports import BLOCKS
 from npu_dv.design import Design
 from npu_dv.errors import ToolError
 from npu_dv.job import Job
@@ -63,14 +63,17 @@ class Campaign:
             )
             self._tell(f"{test.name}: {len(self._alive(mutants))} of {len(mutants)} left")
 
-        proved = self._state["equivalent"]
-        unjudged = [mutant for mutant in self._alive(mutants) if str(mutant.number) not in proved]
-        with ThreadPoolExecutor(self._runner.settings.jobs) as pool:
-            judge = Prover(yosys, self._design, self._folder).is_equivalent
-            for mutant, verdict in zip(unjudged, pool.map(judge, unjudged), strict=True):
-                proved[str(mutant.number)] = verdict
-                self._save()
+        judged = self._state["equivalent"]
+        if unjudged := [each for each in self._alive(mutants) if str(each.number) not in judged]:
+            self._judge(Prover(yosys, self._design, self._folder, unjudged), unjudged)
         return self._figures(mutants)
+
+    def _judge(self, prover: Prover, mutants: list[Mutant]) -> None:
+        with ThreadPoolExecutor(self._runner.settings.jobs) as pool:
+            verdicts = pool.map(prover.is_equivalent, mutants)
+            for mutant, verdict in zip(mutants, verdicts, strict=True):
+                self._state["equivalent"][str(mutant.number)] = verdict
+                self._save()
 
     def _alive(self, mutants: list[Mutant]) -> list[Mutant]:
         return [mutant for mutant in mutants if str(mutant.number) not in self._state["killed"]]

@@ -1,0 +1,39 @@
+"""What follows a command's header, as [word, lane]."""
+
+import numpy as np
+
+from npu_models.compiler import packets
+from npu_models.errors import ParameterError
+from npu_models.reference import Requant
+from npu_models.reference.checks import Array
+from npu_models.reference.convolution import WeightedSum
+
+LARGEST_PAYLOAD = 2**25
+# Lanes that carry nothing get a value that would show in a result, rather than zero.
+FILLER = 0x5B
+
+
+def constants(bias: Array, requant: Requant, source_lanes: Array) -> Array:
+    """A column for each channel."""
+    columns = {"bias": bias, "source_lane": source_lanes}
+    columns |= {"multiplier": requant.multiplier, "shift": requant.shift}
+    return packets.CHANNEL.pack({name: x[:, None] for name, x in columns.items()}, len(bias)).T
+
+
+def weights(operator: WeightedSum, depth_multiplier: int, passes: int, lanes: int) -> Array:
+    terms, channels = operator.term_weights.shape
+    groups = -(-channels // lanes)
+    if groups * terms * passes > LARGEST_PAYLOAD:
+        raise ParameterError(f"its weights may take at most {LARGEST_PAYLOAD} beats to stream")
+    source_lanes = np.arange(channels) // depth_multiplier % lanes
+    first = constants(operator.bias, operator.requant, source_lanes)
+    by_channel = np.vstack([first, *[operator.term_weights.view(np.uint8)] * passes])
+    padded = np.full((len(by_channel), groups * lanes), FILLER, np.uint8)
+    padded[:, :channels] = by_channel
+    return padded.reshape(-1, groups, lanes).swapaxes(0, 1).reshape(-1, lanes)
+
+
+def table(results: Array, lanes: int) -> Array:
+    words = np.full((len(results), lanes), FILLER, np.uint8)
+    words[:, 0] = np.roll(results, 128).view(np.uint8)  # in the order of the inputs' bytes
+    return words

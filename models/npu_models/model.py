@@ -1,0 +1,104 @@
+"""A model file's operators, each with where it runs, and their partition into graphs."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from npu_models.graph import Constant, Graph, Input, Layer
+from npu_models.reference.checks import Array, Shape
+from npu_models.reference.tables import Quantization
+
+PLAIN_TYPES = ("bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8")
+UNIT_RANGE = Quantization(1 / 128, 0)
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of the model."""
+
+    tensor: int
+    shape: Shape
+    dtype: str
+    quantization: Quantization = UNIT_RANGE  # of a float input, once converted
+
+
+@dataclass(frozen=True)
+class Step:
+    """It runs as `layers` on the NPU, or has `convert` or `refusal` for the host, or is folded."""
+
+    number: int  # the operator's place in the file
+    name: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    layers: tuple[Layer, ...] = ()
+    convert: Callable[[Array], Array] | None = None  # of one of the model's own inputs or outputs
+    refusal: str = ""  # why the NPU cannot run it
+    listed: bool = True  # else it only reads the bytes of the step before it as wider integers
+
+    @property
+    def on_host(self) -> bool:
+        return bool(self.convert or self.refusal)
+
+    @property
+    def label(self) -> str:
+        return f"layer {self.number} ({self.name})"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    content: bytes  # the file, for the runtimes that run it or a part of it
+    inputs: tuple[Port, ...]
+    steps: tuple[Step, ...]
+    outputs: tuple[Port, ...]
+    shapes: Mapping[int, Shape]  # as inferred
+    constants: Mapping[int, Array]  # stored or folded
+    stored_tensors: int  # higher numbers are of results on the way to an operator's
+    advice: str = ""  # on making it int8, if that is what it lacks
+
+    @property
+    def refused(self) -> list[Step]:
+        return [step for step in self.steps if step.refusal]
+
+    def refusals(self) -> str:
+        """Names every operator that the NPU cannot run, with the reason."""
+        places: dict[str, list[str]] = {}
+        for step in self.refused:
+            places.setdefault(f"{step.name}: {step.refusal}", []).append(str(step.number))
+        lines = (f"  {reason} (layer {', '.join(where)})" for reason, where in places.items())
+        return "\n".join(["the NPU cannot run these operators:", *lines])
+
+    def graph(self, steps: Sequence[Step], inputs: Sequence[int], outputs: Sequence[int]) -> Graph:
+        layers = tuple(layer for step in steps for layer in step.layers)
+        read = dict.fromkeys([*(n for layer in layers for n in layer.inputs), *outputs])
+        return Graph(
+            tuple(Input(n, self.shapes[n]) for n in inputs),
+            layers,
+            tuple(outputs),
+            tuple(Constant(n, self.constants[n]) for n in read if n in self.constants),
+        )
+
+    def stages(self) -> list[Graph | Step]:
+        """The work in order: graphs for the NPU, as few as can be, and the host's steps between."""
+        working = [step for step in self.steps if step.layers or step.on_host]
+        made_in: dict[int, int] = {}  # even stages are the host's
+
+        def stage_of(step: Step) -> int:
+            ready = max((made_in.get(tensor, 0) for tensor in step.inputs), default=0)
+            return ready + (ready + bool(step.layers)) % 2
+
+        last_read = {port.tensor: 2 * len(working) for port in self.outputs}
+        for step in working:
+            made_in |= dict.fromkeys(step.outputs, stage_of(step))
+            for tensor in step.inputs:
+                last_read[tensor] = max(last_read.get(tensor, 0), stage_of(step))
+        stages: list[Graph | Step] = []
+        for stage, group in itertools.groupby(sorted(working, key=stage_of), stage_of):
+            steps = list(group)
+            if stage % 2 == 0:
+                stages += steps
+                continue
+            read = (n for step in steps for n in step.inputs if n not in self.constants)
+            inputs = dict.fromkeys(n for n in read if made_in.get(n) != stage)
+            outputs = [n for step in steps for n in step.outputs if last_read.get(n, 0) > stage]
+            stages.append(self.graph(steps, list(inputs), outputs))
+        return stages

@@ -1,0 +1,84 @@
+"""Reductions over any axes, which are counted back from -1."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from npu_models.errors import ParameterError
+from npu_models.reference import checks
+from npu_models.reference.checks import INT8, Array, Shape
+from npu_models.reference.fixed_point import leaves_int32
+from npu_models.reference.operator import NO_FAULT, Operator, Trace
+from npu_models.reference.requant import Requant
+
+
+@dataclass(frozen=True, eq=False)
+class Reduction(Operator):
+    """The reduced axes stay in the result, with a length of 1."""
+
+    axes: Shape
+
+    def terms(self, shape: Shape) -> int:
+        return math.prod(shape[axis] for axis in self.axes)
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        rank = len(shapes[0])
+        if len(set(self.axes) & set(range(-rank, 0))) != len(self.axes):
+            raise ParameterError(f"axes must be distinct, from {-rank} to -1, not {self.axes}")
+        return tuple(1 if n in self.axes else size for n, size in enumerate(shapes[0], -rank))
+
+
+@dataclass(frozen=True, eq=False)
+class ReduceSum(Reduction):
+    """A mean is a sum whose scale takes in the division."""
+
+    name: ClassVar[str] = "SUM"
+
+    requant: Requant
+    input_zero_point: int = 0
+
+    def __post_init__(self) -> None:
+        checks.integer("input_zero_point", self.input_zero_point, INT8)
+        self.requant.require_one_scale(self.name)
+
+    def trace(self, *inputs: Array) -> Trace:
+        (x,) = inputs
+        total = x.sum(tuple(self.axes), np.int64, keepdims=True)
+        total = total - self.input_zero_point * self.terms(x.shape)
+        fault = leaves_int32(total)
+        steps = self.requant.trace(np.where(fault, 0, total))
+        return steps | {"fault": steps["fault"] | fault}
+
+
+class ReduceMax(Reduction):
+    name: ClassVar[str] = "REDUCE_MAX"
+    choose: ClassVar[np.ufunc] = np.maximum
+
+    def trace(self, *inputs: Array) -> Trace:
+        result = self.choose.reduce(inputs[0], tuple(self.axes), keepdims=True)
+        return {"result": result.astype(np.int8), "fault": NO_FAULT}
+
+
+class ReduceMin(ReduceMax):
+    name: ClassVar[str] = "REDUCE_MIN"
+    choose: ClassVar[np.ufunc] = np.minimum
+
+
+@dataclass(frozen=True, eq=False)
+class ArgMax(Reduction):
+    """One byte of the index of the first maximum along one axis: 0 is the lowest."""
+
+    name: ClassVar[str] = "ARG_MAX"
+
+    byte: int = 0
+
+    def __post_init__(self) -> None:
+        checks.several("axes", self.axes, 1, (-(2**31), -1))
+        checks.integer("byte", self.byte, (0, 1))
+
+    def trace(self, *inputs: Array) -> Trace:
+        index = inputs[0].argmax(self.axes[0], keepdims=True)
+        result = (index >> 8 * self.byte).astype(np.int8)
+        return {"index": index, "result": result, "fault": NO_FAULT}

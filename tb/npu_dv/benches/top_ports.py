@@ -1,0 +1,109 @@
+"""How a model crosses npu_top's ports. The top bench's tests build on this."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from npu_dv.axis.relay import Relay
+from npu_dv.axis.stream import Beats, Stream
+from npu_dv.benches import inference
+from npu_dv.benches.bench import Bench, Operations, Test
+from npu_dv.benches.copy import CopyBench
+from npu_dv.benches.eltwise import EltwiseBench
+from npu_dv.benches.inference import Inference
+from npu_dv.benches.lookup import LookupBench
+from npu_dv.benches.mac_array import MacArrayBench
+from npu_dv.benches.networks import Network
+from npu_dv.benches.pool import PoolBench
+from npu_dv.benches.reduce import ReduceBench
+from npu_dv.benches.requant import RequantBench
+from npu_dv.benches.softmax import SoftmaxBench
+from npu_dv.case import Operation
+from npu_dv.comparison import Expected
+from npu_dv.design import Design
+from npu_dv.stimulus import Draw
+from npu_models import (
+    NpuConfig,
+    Operator,
+)
+from npu_models.compiler.packets import int8
+from npu_models.graph import single_layer
+from npu_models.layout import Lanes, Layout
+from npu_models.reference.checks import Array
+
+BLOCKS: dict[str, type[Bench]] = {
+    "u_convolver.u_mac_array": MacArrayBench,
+    "u_convolver.u_requant": RequantBench,
+    "u_apu.u_pool": PoolBench,
+    "u_apu.u_eltwise": EltwiseBench,
+    "u_apu.u_softmax": SoftmaxBench,
+    "u_apu.u_lookup": LookupBench,
+    "u_apu.u_reduce": ReduceBench,
+    "u_reader.u_copy": CopyBench,
+}
+
+
+def run_alone(operator: Operator, *inputs: Array) -> Operation:
+    graph = single_layer(operator, *(x.shape for x in inputs))
+    return Operation(Inference(graph), tuple(x[None] for x in inputs))
+
+
+def run_network(network: Network, *more_outputs: int, store_layers: bool = True) -> Operation:
+    run = Inference(network.graph(*more_outputs), store_layers=store_layers)
+    return Operation(run, tuple(x[None] for x in network.inputs))
+
+
+class TopPorts(Bench):
+    name = "top"
+
+    @classmethod
+    def our_design(cls, config: NpuConfig) -> Design:
+        blocks = {path: bench.our_design(config) for path, bench in BLOCKS.items()}
+        return Design(
+            top="npu_top",
+            parameters=config.parameters,
+            input=Stream("s_axis", Layout(Lanes(config.stream_bytes, int8("byte")))),
+            output=Stream("m_axis", Layout(Lanes(config.stream_bytes, int8("result"))), keep=True),
+            inner_streams=tuple(
+                (path, stream) for path, b in blocks.items() for stream in (b.input, b.output)
+            ),
+        )
+
+    def encode(self, operation: Operation) -> Beats:
+        return inference.command_stream(operation.operator, operation.inputs, self.config)
+
+    def expect(self, operation: Operation) -> list[Expected]:
+        return inference.replies(operation.operator, operation.inputs, self.config)
+
+    def relays(self, operation: Operation, expected: Sequence[Expected]) -> Iterator[Relay]:
+        return inference.relays(inference.program_of(operation.operator, self.config), expected)
+
+    def describe_input(self, packet: Beats) -> str:
+        return inference.render_command(packet.data)
+
+    def describe_output(self, packet: Beats) -> str:
+        return inference.render_reply(packet.data[0, :8])
+
+    def patience(self, operation: Operation) -> int:
+        return inference.longest_silence(operation.operator.graph, self.config.lanes)
+
+    def _operations(self, chosen: Test, draw: Draw) -> tuple[Operation, ...]:
+        """Each model lies somewhere else in the memory."""
+        operations = super()._operations(chosen, draw)
+        places = {each.operator.graph: draw.integer(0, 2**23) for each in operations}
+        return tuple(
+            replace(each, operator=replace(each.operator, displacement=places[each.operator.graph]))
+            for each in operations
+        )
+
+    def _image(self, draw: Draw, side: int = 10) -> Array:
+        height, width = draw.integers(1, draw.size(side, 3), 2)
+        return draw.int8(height, width, draw.integer(1, self._widest(draw)))
+
+    def _widest(self, draw: Draw) -> int:
+        return draw.size(3 * self.config.lanes, self.config.lanes + 2)
+
+    def _layers(self, draw: Draw, kind: str, count: int) -> Operations:
+        for _ in range(draw.size(count, 5)):
+            network = Network(draw, self._image(draw, 14))
+            network.grow(kind, self._widest(draw))
+            yield run_network(network)

@@ -1,0 +1,77 @@
+"""Runs a graph on the RTL and scores every layer against the reference."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from npu_dv.axis.traffic import Traffic
+from npu_dv.benches.inference import Inference, program_of
+from npu_dv.case import Case, Operation, Phase
+from npu_dv.debug.follow_up import follow_up
+from npu_dv.job import Job
+from npu_dv.runner import Result, Runner
+from npu_models import Graph, ModelError, NpuConfig
+from npu_models.reference.checks import Array
+
+BEATS_PER_JOB = 1 << 20  # bounds a simulator's memory, however many inferences there are
+
+
+@dataclass(frozen=True)
+class GraphRun:
+    outputs: tuple[Array, ...] | None  # the RTL's, each [inference, ...]; None if it broke off
+    cycles: list[int]
+    layer_cycles: Array  # the mean over inferences
+    mismatches: Array
+    results: list[Result]
+
+
+def graph_jobs(
+    graph: Graph,
+    inputs: Sequence[Array],
+    config: NpuConfig,
+    stall: float,
+    seed: int,
+    cores: int,
+    name: str = "model",
+) -> list[Job]:
+    """Shares the inferences out. Raises ModelError if the graph does not fit the NPU."""
+    inference, count = Inference(graph), len(inputs[0])
+    share = max(1, min(-(-count // cores), BEATS_PER_JOB // program_of(inference, config).beats))
+    jobs = []
+    for start in range(0, count, share):
+        operation = Operation(inference, tuple(x[start : start + share] for x in inputs))
+        phase = Phase((operation,), Traffic.random(stall, seed + start))
+        jobs.append(Job.of(Case("top", name, seed + start, (phase,), config), record=True))
+    return jobs
+
+
+def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) -> GraphRun:
+    """Raises ModelError if the model overflows, in the RTL and in the reference alike."""
+    results = []
+    for result in runner.run(jobs):
+        advance(len(_operation(result.job).inputs[0]))
+        results.append(result)
+    results = follow_up(sorted(results, key=lambda result: result.job.seed), runner)
+    config = jobs[0].config
+    program = program_of(_operation(jobs[0]).operator, config)
+    records = [result.outcome.record for result in results if result.outcome.record]
+    overflows = [record.stopped_layer for record in records if record.stopped_layer is not None]
+    if overflows and all(result.passed for result in results):
+        raise ModelError(
+            f"{program.graph.label(overflows[0])} overflows int32, on the RTL and in the reference "
+            "alike; requantize the model so that its biases and scales are smaller"
+        )
+
+    cycles = [int(count) for record in records for count in record.cycles]
+    complete = len(cycles) == sum(len(_operation(job).inputs[0]) for job in jobs)
+    outputs = tuple(map(np.concatenate, zip(*(record.outputs for record in records), strict=True)))
+    nothing = np.zeros(len(program.graph.layers), np.int64)
+    layer_cycles = sum((record.layer_cycles.sum(axis=0) for record in records), nothing)
+    mismatches = sum((record.mismatches for record in records), nothing)
+    mean = np.rint(layer_cycles / max(1, len(cycles)))
+    return GraphRun(outputs if complete else None, cycles, mean, mismatches, results)
+
+
+def _operation(job: Job) -> Operation:
+    return job.case().phases[0].operations[0]

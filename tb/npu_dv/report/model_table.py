@@ -1,0 +1,85 @@
+"""What `npu-dv run` prints."""
+
+import numpy as np
+
+from npu_dv.debug.follow_up import by_signature
+from npu_dv.model_run import ModelRun
+from npu_dv.report import console
+from npu_dv.report.text import failure_note
+from npu_dv.runner import Settings
+
+SHOWN_INFERENCES = 10
+
+
+def show(run: ModelRun, settings: Settings, against: str | None, *, disputed: bool) -> None:
+    _layers(run)
+    for number, layer in enumerate(run.layers):
+        if layer.reason:
+            console.say(f"layer {number} ({layer.op}) is on the host: {layer.reason}")
+    if against and run.passed:
+        _opinions(run, against)
+    for number, output in enumerate(run.outputs or ()):
+        if output[0].size > 1 and output[0].size == output.shape[-1]:
+            winners = output.reshape(len(output), -1).argmax(axis=1)
+            shown = " ".join(map(str, winners[:SHOWN_INFERENCES]))
+            more = " ..." * (len(winners) > SHOWN_INFERENCES)
+            console.say(f"output_{number} is largest at: {shown}{more}")
+    if groups := by_signature(run.results):
+        console.say(failure_note(groups[0][0], settings, groups[0][1:]))
+    elif disputed:
+        console.say(f"FAILED: the RTL equals the reference, but not {against}", "bold red")
+    else:
+        for waves in filter(None, (result.waves for result in run.results)):
+            console.say(f"waves: {waves}")
+        count = f"{len(run.cycles)} inference{'s' * (len(run.cycles) > 1)}"
+        which = "layer on the RTL" if any(layer.reason for layer in run.layers) else "layer"
+        console.say(
+            f"PASSED: {count} on {settings.sim}, every {which} equal to the reference", "bold green"
+        )
+
+
+def _layers(run: ModelRun) -> None:
+    def utilization(macs: int, cycles: float) -> str:
+        return f"{macs / (cycles * run.config.mac_units):.0%}" if macs and cycles else "-"
+
+    macs, cycles = sum(layer.macs for layer in run.layers), round(np.mean(run.cycles or [0]))
+    rows: list[tuple[object, ...]] = [
+        (
+            f"{index} {layer.op}",
+            "x".join(map(str, layer.shape)),
+            layer.device,
+            layer.macs,
+            layer.cycles,
+            utilization(layer.macs, layer.cycles),
+            layer.mismatches,
+        )
+        for index, layer in enumerate(run.layers)
+    ]
+    mismatches = sum(layer.mismatches for layer in run.layers)
+    rows.append(
+        ("all, with streaming", "", "", macs, cycles, utilization(macs, cycles), mismatches)
+    )
+    console.table(
+        ("layer", "shape", "device", "MACs", "cycles", "MAC use", "mismatches"), rows, left=3
+    )
+
+
+def _opinions(run: ModelRun, runtime: str) -> None:
+    rows = [
+        (
+            f"{number} {layer.op}",
+            layer.device,
+            opinion.explanation or "passed on from earlier layers",
+            opinion.own,
+            opinion.differing,
+            f"{opinion.largest:g}",
+        )
+        for number, layer in enumerate(run.layers)
+        if (opinion := layer.against) and (opinion.differing or opinion.own)
+    ]
+    if rows:
+        console.say(f"{runtime} differs in these layers:")
+        headings = ("layer", "device", "why", "arising here", "values in all", "by at most")
+        console.table(headings, rows, left=3)
+    else:
+        console.say(f"{runtime} agrees in every layer")
