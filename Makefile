@@ -16,7 +16,7 @@ SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
 	$(if $(filter-out 0 no false off,$(WAVES)),--waves)
 MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
 
-.PHONY: regress waves setup test test-long lint bench clean help venv venv-dev
+.PHONY: regress waves setup test test-long test-models lint bench clean help venv venv-dev
 .PHONY: coverage mutate formal synth params signoff
 
 regress: venv ## Run the benches (the default)
@@ -30,10 +30,13 @@ setup: venv ## Only install: .venv, and the simulators in your cache
 
 test: venv-dev ## Test the models, the RTL and the environment itself
 	@$(VENV_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal \
-		-m 'not long' $(PYTEST_FLAGS)
+		-m 'not long and not campaign' $(PYTEST_FLAGS)
 
 test-long: venv-dev ## The few tests that take minutes each
 	@$(VENV_PYTHON) -m pytest -m long $(PYTEST_FLAGS)
+
+test-models: venv-dev ## 500 random graphs, and 1000 corrupted model files
+	@$(VENV_PYTHON) -m pytest -m campaign --capture=no $(PYTEST_FLAGS)
 
 lint: venv-dev ## ruff, mypy and Verilator -Wall
 	@$(VENV_PYTHON) -m ruff check .
@@ -66,7 +69,7 @@ clean: ## Empty sim_build
 	@find sim_build -mindepth 1 ! -path sim_build/.gitignore -delete
 
 help: ## Show this
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 11
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
 	@echo
 	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'

@@ -15,7 +15,8 @@ from npu_models.frontends.tflite_writer import TfliteWriter
 
 LARGEST = 1500  # values in a tensor that is to grow
 FIXED_OUTPUTS = {"LOGISTIC": (1 / 256, -128), "TANH": (1 / 128, 0), "SOFTMAX": (1 / 256, -128)}
-IN_FLOAT32 = ("EXP", "LOG", "SQRT", "SIN", "COS", "NEG")
+# As the converter leaves them. tflite-micro cannot quantize an infinity, so LOG is not here.
+IN_FLOAT32 = ("EXP", "SQRT", "SIN", "COS", "NEG")
 
 
 class Value(NamedTuple):
@@ -30,17 +31,18 @@ class Value(NamedTuple):
 
 
 class RandomModel:
-    def __init__(self, seed, only=None):
+    def __init__(self, seed, only=None, side=7):
         self.draw = draw = Draw(seed, "model")
         self.writer, self.inputs, self.values, self.ends = TfliteWriter(), [], [], []
         self.names = []
         rank = draw.choice((1, 2, 3, 3, 4, 4, 4, 4, 4, 4, 5, 6))
-        shape = [*draw.integers(1, 7 if rank < 5 else 3, rank - 1).tolist(), draw.integer(1, 20)]
+        shape = [*draw.integers(1, side if rank < 5 else side // 2, rank - 1).tolist()]
+        shape.append(draw.integer(1, 3 * side - 1))
         shape[0] = draw.choice((1, 1, 1, 2)) if rank > 3 else shape[0]
         self.x = self.new_input(tuple(shape))
         for _ in range(1 if only else draw.integer(2, 6)):
             name = only or draw.choice(list(OPERATORS))
-            if name != "ARG_MAX" and self.x.blank.size > LARGEST:
+            if not only and self.x.blank.size > LARGEST:
                 name = "STRIDED_SLICE"
             OPERATORS[name](self, name)
         read = {n for step in self.writer.operators for n in step.inputs}
@@ -133,7 +135,11 @@ class RandomModel:
         quantization = FIXED_OUTPUTS.get(name) or self.quantization(x.scale)
         if name == "RELU6":  # which tflite-micro gets right only without rescaling
             quantization = x[2:]
-        if name in IN_FLOAT32 and name != "LOG" and x.scale < 0.2 and self.draw.chance(0.7):
+        if (
+            name in IN_FLOAT32
+            and x.scale < (0.06 if name == "EXP" else 1)
+            and self.draw.chance(0.7)
+        ):
             real, result = (self.writer.tensor(x.shape, dtype="float32") for _ in "ab")
             self.writer.operator("DEQUANTIZE", [x.tensor], real)
             self.writer.operator(name, [real], result)
@@ -209,8 +215,11 @@ class RandomModel:
         block, before = draw.integers(1, 3, 2), draw.integers(0, 2, 2)
         after = -(sizes + before) % block
         shape = (batch * block.prod(), *(sizes + before + after) // block, channels)
-        sides = self.integers(np.stack([before, after], axis=1))
-        self.add(name, [self.x, self.integers(block), sides], tuple(map(int, shape)))
+        sides = np.stack([before, after], axis=1)
+        if draw.chance(0.6):
+            frame, sides = np.pad(sides, [(1, 1), (0, 0)]), 0 * sides
+            self.add("PAD", [self.x, self.integers(frame)], np.pad(self.x.blank, frame).shape)
+        self.add(name, [self.x, self.integers(block), self.integers(sides)], tuple(map(int, shape)))
         if draw.chance(0.8):
             self.window(draw.choice(("CONV_2D", "DEPTHWISE_CONV_2D")), dilated=True)
         sizes = np.array(self.x.shape[1:3]) * block

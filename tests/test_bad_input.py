@@ -1,12 +1,9 @@
 """Bad input exits 2 with one message, and writes nothing."""
 
-import random
-
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from npu_models import ModelError, compile_graph, load_model
 from npu_models.frontends.tflite_writer import TfliteWriter
 from support import DIGITS, assert_refused, npu_dv
 
@@ -45,8 +42,8 @@ MODELS = {
     "truncated": (MODEL.read_bytes()[:3000], ["cut short"]),
     "last_byte_lost": (MODEL.read_bytes()[:-40], ["cut short"]),
     "text": (b"<html>not found</html>", ["not a TensorFlow Lite model"]),
-    "unsupported": (chain((1, 4), "CUMSUM", "ADD", "RFFT2D"), ["CUMSUM", "RFFT2D"]),
-    "too_large": (chain((1, 200, 200, 8), "ADD"), ["too large", "625 KiB", "256 KiB"]),
+    "unsupported": (chain((1, 4), "CUMSUM", "ADD", "RFFT2D"), ["CUMSUM", "RFFT2D", "--allow-host"]),
+    "too_large": (chain((1, 2000, 2000, 8), "ADD"), ["too large", "4,194,304 values"]),
     "overflows": (overflowing(), ["layer 0 (FULLY_CONNECTED) overflows"]),
 }
 
@@ -111,17 +108,3 @@ def test_a_bad_input_file(name, tmp_path):
 def test_bad_usage(arguments, phrase, tmp_path):
     assert_refused(npu_dv(*arguments, cwd=tmp_path), phrase)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_corrupted_model_compiles_or_is_refused(tmp_path):
-    rng, original, refused = random.Random(1), MODEL.read_bytes(), 0
-    for _ in range(400):
-        content = bytearray(original)
-        for _ in range(rng.randint(1, 6)):
-            content[rng.randrange(len(content))] = rng.choice((0, 1, 127, 255, rng.randrange(256)))
-        (tmp_path / "m.tflite").write_bytes(content)
-        try:
-            compile_graph(load_model(tmp_path / "m.tflite"))
-        except ModelError:
-            refused += 1
-    assert 40 < refused < 400

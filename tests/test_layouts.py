@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npu_dv import paths, rtl
-from npu_dv.benches import eltwise, mac_array, pool, requant, softmax
+from npu_dv.benches import eltwise, lookup, mac_array, pool, reduce, requant, softmax
 from npu_models import ParameterError
 from npu_models.compiler import packets
 from npu_models.compiler.memory import Buffer, Image, allocate
@@ -46,6 +46,10 @@ def rtl_fields(struct, prefix=""):
         "pool_user_t": pool.USER,
         "eltwise_user_t": eltwise.USER,
         "softmax_user_t": softmax.USER,
+        "lookup_user_t": lookup.USER,
+        "reduce_user_t": reduce.USER,
+        "copy_loop_t": Layout(*packets.COPY_LOOP),
+        "copy_user_t": Layout(*packets.COPY_STARTS),
     }.items(),
 )
 def test_layouts_equal_the_rtl(struct, layout):
@@ -65,11 +69,24 @@ def test_layouts_equal_the_rtl(struct, layout):
         "CAUSE": packets.Cause,
         "REPLY": packets.Reply,
         "ELTWISE": eltwise.Eltwise,
+        "REDUCE": reduce.Reduce,
     }.items(),
 )
 def test_codes_equal_the_rtl(prefix, codes):
     found = re.findall(rf"\b{prefix}_(\w+)\s*= 8'h(\w+)", PACKAGE)
     assert {name: int(code, 16) for name, code in found} == {code.name: code for code in codes}
+
+
+def test_a_copy_header_equals_the_rtl():
+    names, widths = zip(*rtl_fields("copy_t"), strict=True)
+    found, slots = (
+        dict(zip(names, itertools.accumulate(widths, initial=0), strict=False)),
+        packets.COPY.slots,
+    )
+    for ours, theirs in (("run", "run"), ("spread", "spread"), ("repeats", "loops")):
+        assert slots[ours].offset == found[theirs]
+    assert slots["source_start"].offset == found["starts_source_start"]
+    assert sum(widths) == packets.COPY.bits == packets.COMMAND.bits
 
 
 def test_the_file_list_has_every_rtl_file():

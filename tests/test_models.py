@@ -1,7 +1,6 @@
 """Whole models: the reference against tflite-micro, and the RTL against stored outputs."""
 
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from npu_dv.case import Case, Operation, Phase
 from npu_dv.job import Job
 from npu_models import load_model
 from npu_models.frontends.tflite_writer import TfliteWriter
-from support import DIGITS, ROOT, npu_dv, play, run
+from support import DIGITS, npu_dv, play
 
 # Vela's estimate for an Ethos-U55-64, where the project is held to one
 MLPERF_TINY = {
@@ -37,7 +36,16 @@ CORNERS = [
     "softmax_1001_classes",
     "weight_minus_128",
 ]
-MODELS = [f"mlperf_tiny/{name}" for name in MLPERF_TINY] + [f"corners/{name}" for name in CORNERS]
+KERAS = ["branches", "conv1d", "squeeze_excite"]
+KERAS += [f"flatten_cnn{ends}" for ends in ("", "_float_io", "_uint8_io")]
+MOBILENET = "public/mobilenet_v2_quantized_1x3x224x224"
+PUBLIC = [
+    *("catdog", "cnn_s_quantized", "hello_world_int8", "micro_speech_quantized", "person_detect"),
+    *("rnnoise_INT8", "simple_add_model", "ssd_slim_120x160x1_v1_int8"),
+    *(f"single_{name}_default_a8w8_recipe_quantized" for name in ("mul", "rsqrt")),
+]
+FOLDERS = {"mlperf_tiny": MLPERF_TINY, "corners": CORNERS, "keras": KERAS, "public": PUBLIC}
+MODELS = [MOBILENET, *(f"{folder}/{name}" for folder, names in FOLDERS.items() for name in names)]
 
 
 def run_model(model, inputs, folder, *flags):
@@ -48,34 +56,20 @@ def run_model(model, inputs, folder, *flags):
 
 
 def test_no_stored_model_is_left_out(data):
-    stored = [*data.glob("models/mlperf_tiny/*.tflite"), *data.glob("models/corners/*.tflite")]
+    stored = [path for folder in FOLDERS for path in data.glob(f"models/{folder}/*.tflite")]
     assert sorted(f"{path.parent.name}/{path.stem}" for path in stored) == sorted(MODELS)
 
 
-@pytest.mark.parametrize("name", [*MODELS, "digits"])
-def test_the_reference_equals_tflite_micro_at_every_layer(data, name, tmp_path):
-    pytest.importorskip("tflite_micro", reason="tflite-micro is built only for Linux on x86-64")
-    model, inputs = data / f"models/{name}.tflite", data / f"models/{name}.npz"
-    if name == "digits":
-        model, inputs = DIGITS / "digits.tflite", DIGITS / "images.npz"
-    graph = load_model(model)
-    tensors = [layer.output for layer in graph.layers]
-    script = ROOT / "tests/tflm_layers.py"
-    done = run(sys.executable, script, model, inputs, "tflm.npz", *tensors, cwd=tmp_path)
-    assert done.returncode == 0, done.output
-    ours = graph.evaluate([np.load(inputs)[f"input_{n}"] for n in range(len(graph.inputs))])
-    theirs = np.load(tmp_path / "tflm.npz")
-    for index, tensor in enumerate(tensors):
-        np.testing.assert_array_equal(
-            ours[tensor], theirs[str(tensor)], graph.label(index), strict=True
-        )
-
-
-@pytest.mark.parametrize("stall", [0, 0.3])
-@pytest.mark.parametrize("name", MODELS)
-def test_the_rtl_gives_the_stored_outputs(data, name, stall, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "stall"),
+    [(name, stall) for name in MODELS for stall in (0, 0.3) if (name, stall) != (MOBILENET, 0.3)],
+)
+def test_the_rtl_gives_the_stored_outputs_and_each_layer_of_tflite_micro(
+    data, name, stall, tmp_path
+):
     model, stored = data / f"models/{name}.tflite", data / f"models/{name}.npz"
-    outputs, report = run_model(model, stored, tmp_path, "--stall", stall)
+    against = ("--against", "tflm") * (not stall and name != "keras/branches")  # it has no TILE
+    outputs, report = run_model(model, stored, tmp_path, "--stall", stall, *against)
     assert set(outputs) == {key for key in np.load(stored) if key.startswith("output_")}
     for key, output in outputs.items():
         np.testing.assert_array_equal(output, np.load(stored)[key], strict=True)
@@ -83,7 +77,9 @@ def test_the_rtl_gives_the_stored_outputs(data, name, stall, tmp_path):
     assert len(report["cycles"]) == len(outputs["output_0"])
     for layer in report["layers"]:
         assert layer["mismatches"] == 0
-        assert layer["device"] == "rtl" or (layer["op"], layer["device"]) == ("RESHAPE", "folded")
+        assert layer["device"] != "host" or "own input or output" in layer["reason"]
+        if against and layer["device"] != "folded":
+            assert layer["against"]["differing"] == 0
         assert layer["cycles"] * 64 >= layer["macs"]
     if not stall and (ethos := MLPERF_TINY.get(model.stem)):
         assert max(report["cycles"]) < ethos

@@ -63,6 +63,27 @@ BUGS = {
         "the padding counts as the value 0",
         sim="icarus",
     ),
+    "last_maximum_for_first": Bug(
+        ("npu_reduce", ("(value > best_q)", "(value >= best_q)")),
+        "reduce.random",
+        "ARG_MAX: ",
+        sim="icarus",
+    ),
+    "entry_written_on_a_lookup": Bug(
+        ("npu_lookup", ("take && s_axis_tuser.is_entry", "take")),
+        "lookup.random",
+        "LOOKUP: ",
+        sim="icarus",
+    ),
+    "jump_of_the_other_side": Bug(
+        ("npu_copy", ("jumps_q[63:32]", "jumps_q[31:0]")), "copy.random", "MOVES: ", sim="icarus"
+    ),
+    "copy_turned_the_wrong_way": Bug(
+        ("npu_apu", ("lane - LANE_BITS'", "lane + LANE_BITS'")),
+        "top.movement",
+        "layer 0 (",
+        sim="icarus",
+    ),
     "truncating_average_in_a_whole_model": Bug(
         ("npu_pool_lane", (" + (24'(count_i) >> 1)", "")), None, "layer 6 (AVERAGE_POOL_2D)"
     ),

@@ -99,7 +99,7 @@ ONES = np.ones((1, 1, 1, 1), np.int8)
         (lambda: nm.Softmax.from_scale(2.0**-26), "must exceed"),
         (lambda: nm.quantize_multiplier(2.0**30), "must be below"),
         (lambda: nm.quantize_multiplier(math.nan), "finite"),
-        (lambda: Draw(1).add()(ONES, ONES[0]), "one shape"),
+        (lambda: Draw(1).add()([1, 2], [1, 2, 3]), "do not broadcast"),
     ],
 )
 def test_illegal_parameters_are_named(call, phrase):

@@ -93,6 +93,9 @@ PROOF_BUGS = {
     "mac_array": ("npu_mac_array", ("(m_axis_tready && m_axis_tlast)", "m_axis_tlast")),
     "pool": ("npu_pool", (" && (!m_axis_tvalid || m_axis_tready)", "")),
     "softmax": ("npu_skid_buffer", ("valid_o <= 1'b0;", "valid_o <= 1'b1;")),
+    "lookup": ("npu_lookup", ("!m_axis_tvalid || m_axis_tready;", "1'b1;")),
+    "reduce": ("npu_reduce", ("      .m_axis_tready,", "      .m_axis_tready(1'b1),")),
+    "copy": ("npu_copy", ("s_axis_tvalid && free;", "s_axis_tvalid;")),
     "top": ("npu_responder", ("(m_axis_tready),", "(1'b1),")),
 }
 

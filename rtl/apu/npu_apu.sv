@@ -175,7 +175,7 @@ module npu_apu
       .s_axis_tvalid(table_full ? valid_i && rst_ni : entry),
       .s_axis_tready(unused_lookup_ready),
       .s_axis_tdata ({word_i[LANES*8-1:8], table_full ? word_i[7:0] : entry_i}),
-      .s_axis_tuser ({15'd0, !table_full, entries_q[7:0], tag_i.lanes}),
+      .s_axis_tuser ({15'd0, !table_full, entries_q[7:0], table_full ? tag_i.lanes : 8'd1}),
       .s_axis_tlast (1'b1),
       .m_axis_tvalid(lookup_valid),
       .m_axis_tready(1'b1),

@@ -98,7 +98,7 @@ class Plan:
     ) -> ModelRun:
         model, count = self.model, len(inputs[0])
         values = {port.tensor: x for port, x in zip(model.inputs, inputs, strict=True)}
-        theirs = their_values(against, model, values) if against else None
+        theirs = their_values(against, model, values) if against else {}
         run, cycles = ModelRun(self.config, [replace(n) for n in self.layers]), np.zeros(count, int)
         for stage in self.stages:
             if isinstance(stage, Step):
@@ -123,8 +123,9 @@ class Plan:
                 model.constants[tensor], (count, *model.shapes[tensor])
             )
         run.outputs, run.cycles = [values[port.tensor] for port in model.outputs], cycles.tolist()
-        if theirs and run.passed:
-            for number, opinion in opinions(model, self._every_tensor(values), theirs).items():
+        if against and run.passed:
+            ours = self._every_tensor(values)
+            for number, opinion in opinions(against, model, ours, theirs).items():
                 run.layers[number].against = opinion
         return run
 

@@ -123,6 +123,8 @@ def _strided_slice(operands: Operands) -> None:
             ranges.append(axis[first::stride][:1] if shrunk else axis[first:last:stride])
             shape += [] if shrunk else [len(ranges[-1])]
     take_whole(len(sizes))
+    if not all(ranges):
+        raise ParameterError("its slice is empty")
     _finish_reshaped(operands, _of_ranges(ranges), tuple(shape), operands.moved())
 
 
@@ -203,8 +205,8 @@ def _gather(operands: Operands) -> None:
 
 
 def _resize_nearest(operands: Operands) -> None:
-    """tflite-micro ignores half_pixel_centers, and so this does."""
-    aligned = operands.options(schema.ResizeNearestNeighborOptionsT).alignCorners
+    options = operands.options(schema.ResizeNearestNeighborOptionsT)
+    aligned, offset = bool(options.alignCorners), np.float32(0.5 * bool(options.halfPixelCenters))
     shape, sizes = operands.shape(), operands.integers(1, "size")
     if len(shape) != 4 or len(sizes) != 2 or not 1 <= min(sizes) <= max(sizes) <= MOST_INDICES:
         raise ParameterError(f"it must resize 4 axes to a height and width of 1 to {MOST_INDICES}")
@@ -213,7 +215,7 @@ def _resize_nearest(operands: Operands) -> None:
         before, after = shape[axis], sizes[axis + 3]
         ends = aligned and after > 1
         scale = np.float32(before - ends) / np.float32(after - ends)
-        places = (np.arange(after, dtype=np.float32) * scale).astype(np.float64)
+        places = ((np.arange(after, dtype=np.float32) + offset) * scale).astype(np.float64)
         return Gather(axis, np.floor(places + 0.5 * aligned).astype(np.int64).clip(0, before - 1))
 
     operands.finish(gather(-2), operands.then(gather(-3), operands.activation()))

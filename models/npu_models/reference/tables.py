@@ -90,15 +90,14 @@ def by_mathematics(name: str, source: Quantization, target: Quantization) -> Arr
 
 
 def scaled(x: Array, real: float, more_shift: int = 0) -> Array:
-    """Saturates where tflite-micro's left shift would wrap."""
+    """Saturates where tflite-micro's left shift would wrap.
+
+    Its negative multipliers are one step nearer to zero than its positive ones.
+    """
     multiplier, shift = quantize_multiplier(abs(real))
     shift += more_shift
-    product = high(lshift(x, max(shift, 0)), int(math.copysign(multiplier, real)))
+    product = high(lshift(x, max(shift, 0)), multiplier if real >= 0 else 1 - multiplier)
     return rshift(product, max(-shift, 0))
-
-
-def _ratio(source: Quantization, target: Quantization) -> float:
-    return float(f32(source.scale) / f32(target.scale))
 
 
 def requantize(source: Quantization, target: Quantization) -> Array:
@@ -106,7 +105,7 @@ def requantize(source: Quantization, target: Quantization) -> Array:
 
 
 def relu(source: Quantization, target: Quantization, highest: float = math.inf) -> Array:
-    result = target.placed(scaled(EVERY_INPUT - source.zero_point, _ratio(source, target)))
+    result = target.placed(scaled(EVERY_INPUT - source.zero_point, source.scale / target.scale))
     return result.clip(target.zero_point, target.bound(highest))
 
 
@@ -117,12 +116,14 @@ def relu6(source: Quantization, target: Quantization) -> Array:
 
 def leaky_relu(source: Quantization, target: Quantization, alpha: float) -> Array:
     x = EVERY_INPUT - source.zero_point
-    slope = float(f32(source.scale) * f32(alpha) / f32(target.scale))
-    return target.placed(np.where(x < 0, scaled(x, slope), scaled(x, _ratio(source, target))))
+    slope = source.scale * alpha / target.scale
+    return target.placed(np.where(x < 0, scaled(x, slope), scaled(x, source.scale / target.scale)))
 
 
 def absolute(source: Quantization, target: Quantization) -> Array:
-    return target.placed(scaled(np.abs(EVERY_INPUT - source.zero_point), _ratio(source, target)))
+    return target.placed(
+        scaled(np.abs(EVERY_INPUT - source.zero_point), source.scale / target.scale)
+    )
 
 
 def elu(source: Quantization, target: Quantization) -> Array:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from npu_dv.case import with_members
+from npu_dv.runtimes.child import TFLM
 from npu_dv.runtimes.parent import RefusedError, run_on
-from npu_models import AveragePool, Layer, ModelError, Softmax
+from npu_models import AveragePool, Layer, ModelError, Pad, Softmax, Window
 from npu_models.model import Model, Step
 from npu_models.reference.checks import INT8, Array
 from npu_models.reference.operator import Trace
@@ -43,7 +44,7 @@ def their_values(runtime: str, model: Model, inputs: Mapping[int, Array]) -> dic
 
 
 def opinions(
-    model: Model, ours: Mapping[int, Array], theirs: Mapping[int, Array]
+    runtime: str, model: Model, ours: Mapping[int, Array], theirs: Mapping[int, Array]
 ) -> dict[int, Opinion]:
     """By the operator's number."""
     found, given = {}, dict(theirs)
@@ -60,7 +61,7 @@ def opinions(
             )
             count = int(np.count_nonzero(np.nan_to_num(own - other)))
             difference = np.abs(np.nan_to_num(mine - other))
-            why = _explanation(step, local, other) if count else ""
+            why = _explanation(runtime, step, local, other) if count else ""
             found[step.number] = Opinion(
                 int(np.count_nonzero(difference)), float(difference.max()), count, why
             )
@@ -80,12 +81,18 @@ def _results(model: Model, step: Step, values: Mapping[int, Array]) -> dict[int,
     return results
 
 
-def _explanation(step: Step, values: Mapping[int, Array], theirs: Array) -> str:
+def _explanation(runtime: str, step: Step, values: Mapping[int, Array], theirs: Array) -> str:
     for layer in step.layers:
         if values[layer.output].size == theirs.size:
             for told, fits in _known_roundings(layer, [values[n] for n in layer.inputs], theirs):
                 if fits:
                     return told
+    windows = (getattr(layer.operator, "window", Window()) for layer in step.layers)
+    pads = any(any(n.padding) for n in windows) or any(
+        isinstance(n.operator, Pad) for n in step.layers
+    )
+    if runtime == TFLM and pads and step.name in ("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"):
+        return "its SPACE_TO_BATCH_ND does not pad with the zero point"
     return UNEXPLAINED
 
 

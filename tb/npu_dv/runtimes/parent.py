@@ -15,7 +15,7 @@ SECONDS = 600
 # Forks of a server that has done the imports start in milliseconds.
 _CHILDREN = multiprocessing.get_context("forkserver")
 _CHILDREN.set_forkserver_preload(
-    [child.__name__, "ai_edge_litert.interpreter", "tflite_micro.python.tflite_micro.runtime"]
+    ["npu_dv.cli", "ai_edge_litert.interpreter", "tflite_micro.python.tflite_micro.runtime"]
 )
 
 
