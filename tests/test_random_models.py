@@ -1,6 +1,6 @@
 """Random graphs as .tflite files: the RTL against the reference, and that against the runtimes."""
 
-from collections import Counter
+import itertools
 
 import numpy as np
 import pytest
@@ -106,27 +106,25 @@ def test_each_operator_and_a_few_graphs_on_the_rtl(tmp_path):
     assert_rtl_equals_reference(alone + graphs, tmp_path)
 
 
-def banded_samples(seeds):
-    """One of each operator, on tensors of which several do not fit SMALL_MEMORY together."""
-    for name in OPERATORS:
-        for seed in seeds:
-            sample = Sample(seed, name, side=24)
-            if 600 < max(map(np.prod, sample.graph.shapes.values())) < 60_000:
-                try:
-                    program_of(sample.operation.operator, SMALL_MEMORY)
-                    yield sample
-                except ModelError as error:
-                    assert "its smallest band" in str(error)
+def in_bands(name):
+    """Models of one operator, or little more, that does not fit SMALL_MEMORY."""
+    for seed in range(200):
+        sample = Sample(seed, name, side=24)
+        if 600 < max(map(np.prod, sample.graph.shapes.values())) < 30_000:
+            try:
+                packets = program_of(sample.operation.operator, SMALL_MEMORY).packets
+            except ModelError as error:
+                assert "its smallest band" in str(error)
+                continue
+            if any(packet.region.shape != packet.region.whole for packet in packets[1:-1]):
+                yield sample
 
 
-@pytest.mark.parametrize("seeds", [3, pytest.param(25, marks=pytest.mark.long)])
-def test_each_operator_in_bands(seeds, tmp_path):
-    samples = list(banded_samples(range(seeds)))
-    stores = Counter()
-    for sample in samples:
-        packets = program_of(sample.operation.operator, SMALL_MEMORY).packets
-        stores[sample.names[-1]] += sum(n.region.shape != n.region.whole for n in packets[1:-1])
-    assert sum(map(bool, stores.values())) > 30
+@pytest.mark.parametrize("count", [1, pytest.param(8, marks=pytest.mark.long)])
+def test_each_operator_in_bands(count, tmp_path):
+    found = {name: list(itertools.islice(in_bands(name), count)) for name in OPERATORS}
+    assert all(found.values())
+    samples = [sample for each in found.values() for sample in each]
     assert_rtl_equals_reference(samples, tmp_path, SMALL_MEMORY)
 
 

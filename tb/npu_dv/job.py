@@ -14,7 +14,7 @@ from npu_dv.case import BULK, Case, Operation, Phase
 from npu_dv.design import Design
 from npu_dv.failure import Failure
 from npu_dv.model_record import ModelRecord
-from npu_models import Graph, Input, Layer, NpuConfig, Operator, Window
+from npu_models import Constant, Graph, Input, Layer, NpuConfig, Operator, Window
 from npu_models.layout import Field, Lanes, Layout
 
 JOB_FILE = Path("job.npz")
@@ -91,6 +91,6 @@ def _descendants(kind: type[object]) -> Iterator[type]:
 CASE_TYPES = (
     *(Case, Phase, Operation, Traffic, Stalls, NpuConfig),
     *(Design, Stream, Layout, Lanes, Field),
-    *(Inference, Damage, Graph, Input, Layer, Window, *_descendants(Operator)),
+    *(Inference, Damage, Constant, Graph, Input, Layer, Window, *_descendants(Operator)),
 )
 MESSAGES = Archive("message", 1, (*CASE_TYPES, Job, Outcome, Failure, ModelRecord))

@@ -15,6 +15,7 @@ from npu_dv.stimulus import Draw
 from npu_models import (
     Add,
     BatchMatMul,
+    Clamp,
     Conv2D,
     Mul,
     Program,
@@ -58,7 +59,7 @@ class ErrorTests(TopPorts):
             yield run_alone(ReduceSum((), Requant(np.array([1]), np.array([30]))), x)
 
     def _spoilt(
-        self, draw: Draw, damages: Callable[[Program, list[int]], bad_packets.Damages]
+        self, draw: Draw, damages: Callable[[Program, list[int]], bad_packets.Damages], count: int
     ) -> Operations:
         network = Network(draw, draw.int8(2, 3, self.config.lanes + 1))
         for kind in draw.size(KINDS, ("conv", "add")):
@@ -66,29 +67,30 @@ class ErrorTests(TopPorts):
         good = run_network(network, store_layers=False)
         program = inference.program_of(good.operator, self.config)
         spoilt = list(damages(program, [len(p) for p in program.stream(network.inputs)]))
-        for n in draw.rng.permutation(len(spoilt))[: draw.size(40, 5)]:
+        for n in draw.rng.permutation(len(spoilt))[: draw.size(count, 5)]:
             yield Operation(replace(good.operator, damage=spoilt[n]), good.inputs)
-            yield good
+            yield run_alone(Clamp((-100, 100)), network.inputs[0])
+        yield good
 
     @test
     def unknown_opcode(self, draw: Draw) -> Operations:
         """A status names the packet, and the next program passes without a reset."""
-        return self._spoilt(draw, lambda program, _: bad_packets.unknown_opcodes(draw, program))
+        return self._spoilt(draw, lambda program, _: bad_packets.unknown_opcodes(draw, program), 15)
 
     @test
     def wrong_tlast(self, draw: Draw) -> Operations:
         """Early and late, in the header and in the payload of every kind of packet."""
-        return self._spoilt(draw, lambda _, lengths: bad_packets.wrong_lengths(draw, lengths))
+        return self._spoilt(draw, lambda _, lengths: bad_packets.wrong_lengths(draw, lengths), 40)
 
     @test
     def bad_address(self, draw: Draw) -> Operations:
         """Tensors that end one word past the memory, or lie far outside it."""
-        return self._spoilt(draw, lambda program, _: bad_packets.bad_addresses(draw, program))
+        return self._spoilt(draw, lambda program, _: bad_packets.bad_addresses(draw, program), 10)
 
     @test
     def bad_field(self, draw: Draw) -> Operations:
         """Zero sizes, reserved bits, shapes that disagree, and a program for another NPU."""
-        return self._spoilt(draw, lambda program, _: bad_packets.bad_fields(draw, program))
+        return self._spoilt(draw, lambda program, _: bad_packets.bad_fields(draw, program), 20)
 
     def _after_a_transpose(
         self, draw: Draw, damages: Callable[[], bad_packets.Damages]

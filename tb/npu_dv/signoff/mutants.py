@@ -49,7 +49,7 @@ def plant(
         f"write_rtlil {BASE}",
         "design -reset",
         f"read_rtlil {BASE}",
-        f"mutate -list {count} -seed {seed} -ctrl {SELECTOR} {SELECTOR_BITS} 1 -o list.txt",
+        f"mutate -list {count} -seed {seed} -ctrl {SELECTOR} {SELECTOR_BITS} 1 -o list.txt t:$*",
     )
     lines = (folder / "list.txt").read_text().splitlines()
     mutants = [_parse(number, line) for number, line in enumerate(lines, start=1)]
