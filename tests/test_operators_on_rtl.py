@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from npu_dv.axis.traffic import Traffic
-from npu_dv.benches.top import TopBench, run_alone
+from npu_dv.benches.top import TopBench
+from npu_dv.benches.top_ports import run_alone
 from npu_dv.case import Case, Phase
 from npu_dv.job import Job
 from npu_models import Softmax

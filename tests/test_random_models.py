@@ -70,6 +70,10 @@ class Sample:
             return {}
         if node.name in BY_MATHEMATICS and node.outputs[0].dtype == "int8":
             return {outputs[0]: ours[outputs[0]]}
+        if node.name.startswith("PAD") and len(node.outputs[0].shape) > 5:  # neither runtime can
+            fill = node.inputs[2].values() if node.inputs[2:] else node.outputs[0].zero_points
+            x, sides = theirs[node.inputs[0].index], [(0, 0), *node.inputs[1].values()]
+            return {outputs[0]: np.pad(x, sides, constant_values=fill.item())}
         try:
             if not self.pads_badly_on_tflm(node):
                 return run_on(TFLM, self.model, [number], inputs, outputs)

@@ -31,10 +31,11 @@ module npu_weight_loader
 );
 
   localparam int CONSTANT_BITS = $bits(channel_t);
+  localparam int GROUP_BITS = CHANNEL_BITS - $clog2(LANES);
   localparam int CONSTANT_WORDS = CONSTANT_BITS / 8;
 
   logic [3:0] constants_left_q;
-  logic [CHANNEL_BITS-1:0] channels_left_q;
+  logic [GROUP_BITS-1:0] later_groups_q;
   logic in_weights, take_constant, take_weight, last_term, last_tile, group_ends;
 
   assign in_weights = constants_left_q == 0;
@@ -44,7 +45,7 @@ module npu_weight_loader
   assign take_constant = payload_valid_i && payload_ready_o && !in_weights;
   assign group_ends = in_weights && last_term && (last_tile || !restream_i);
   assign payload_ends_o = constants_only_i ? constants_left_q == 1 :
-      group_ends && channels_left_q <= CHANNEL_BITS'(LANES);
+      group_ends && later_groups_q == 0;
 
   npu_term_counter #(
       .ROWS      (ROWS),
@@ -62,7 +63,7 @@ module npu_weight_loader
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
       constants_left_q  <= 4'(CONSTANT_WORDS);
-      channels_left_q   <= channels_i;
+      later_groups_q    <= GROUP_BITS'((channels_i - 1'b1) >> $clog2(LANES));
       constants_valid_o <= 1'b0;
     end else begin
       if (constants_ready_i) constants_valid_o <= 1'b0;
@@ -72,7 +73,7 @@ module npu_weight_loader
       end
       if (take_weight && group_ends) begin
         constants_left_q <= 4'(CONSTANT_WORDS);
-        channels_left_q  <= channels_left_q - CHANNEL_BITS'(LANES);
+        later_groups_q   <= later_groups_q - 1'b1;
       end
     end
   end

@@ -9,6 +9,7 @@ from npu_dv.stimulus import Draw
 from npu_models import (
     Clamp,
     MaxPool,
+    Reshape,
     Slice,
     Tile,
     Window,
@@ -41,6 +42,18 @@ class SizeTests(TopPorts):
         yield run_alone(Clamp((-100, 100)), x)
         x = draw.int8(1, 1, self.config.lanes + 1)
         yield run_alone(draw.depthwise(x, draw.integer(2, longest // 8), (1, 1), Window()), x)
+
+    @test
+    def far_taps(self, draw: Draw) -> Operations:
+        """Whole tiles whose taps, or whose positions, lie up to 65,535 pixels apart."""
+        for _ in range(draw.size(12, 2)):
+            x = draw.int8(draw.size(4, 2), draw.integer(2, self.config.rows + 3), 1)
+            far = draw.integers(2, 2**16 - 1, 2) >> draw.integers(0, 1, 2) * draw.integer(0, 12)
+            rows, columns = (far + (far < 2) * 2).tolist()
+            padding = (rows - draw.integer(0, 1), 0, columns - draw.integer(0, 1), 0)
+            dilated = Window(padding=padding, dilation=(rows, columns))
+            yield run_alone(draw.conv(x, 2, (2, 2), dilated), x)
+            yield run_alone(draw.conv(x, 2, (1, 1), Window((rows, columns), padding)), x)
 
     @test
     def long_sums(self, draw: Draw) -> Operations:
@@ -85,6 +98,11 @@ class SizeTests(TopPorts):
         network = Network(draw, x)
         network.add(Slice((0, 0, x.size - 1), (1, 1, -x.size // 5 - 1), (1, 1, 3)))
         yield run_network(network)
+        x = draw.int8(share(0.1, 0.6), 1)
+        network = Network(draw, x)
+        network.add(Reshape((1, x.size)))
+        network.add(Reshape(x.shape))
+        yield run_network(network, store_layers=False)
         x = draw.int8(1, 1, 1)
         yield run_alone(draw.conv(x, share(0.05, 1), (1, 1), Window()), x)
         x = draw.int8(1, 1, share(0.1, 2.2))
