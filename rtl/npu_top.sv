@@ -30,7 +30,7 @@ module npu_top
   localparam int ADDRESS_BITS = $clog2(ACTIVATION_BYTES / LANES);
   localparam int LANE_BITS = $clog2(LANES);
   // No tensor that fits has more channels than the memory has bytes.
-  localparam int CHANNEL_BITS = ADDRESS_BITS + LANE_BITS < 24 ? ADDRESS_BITS + LANE_BITS + 1 : 24;
+  localparam int CHANNEL_BITS = ADDRESS_BITS + LANE_BITS < 24 ? ADDRESS_BITS + LANE_BITS : 24;
 
   if (ROWS < 2 || ROWS > 32 || ROWS != 1 << $clog2(ROWS)) begin : g_bad_rows
     $fatal(1, "npu_top: ROWS must be a power of two from 2 to 32");
@@ -57,11 +57,13 @@ module npu_top
   logic payload_valid, weights_ready, weights_end, entry_ready, entries_end, stray;
   logic result_valid, result_last, convolver_valid, convolver_fault, apu_fault;
   logic [ADDRESS_BITS:0] source_pixels, target_pixels;
+  logic [CHANNEL_BITS-1:0] last_channel;
   logic [23:0] terms;
 
   assign copy = command;
   assign source = command.source;
   assign target = command.target;
+  assign last_channel = CHANNEL_BITS'(target.channels) - 1'b1;
   assign engines_rst_n = rst_ni && running;
 
   npu_opcode_kind u_kind (
@@ -132,8 +134,8 @@ module npu_top
       .rst_ni         (engines_rst_n),
       .command_i      (command),
       .kind_i         (kind),
-      .source_pixels_i(source_pixels),
-      .terms_i        ((ADDRESS_BITS + 1)'(terms)),
+      .source_pixels_i(ADDRESS_BITS'(source_pixels)),
+      .terms_i        (ADDRESS_BITS'(terms)),
       .fetching_i     (fetching),
       .valid_o        (request_valid),
       .ready_i        (request_ready),
@@ -181,8 +183,8 @@ module npu_top
       .LANES        (LANES),
       .REQUANT_LANES(REQUANT_LANES),
       .WEIGHT_WORDS (WEIGHT_WORDS),
-      .PIXEL_BITS   (ADDRESS_BITS + 1),
-      .CHANNEL_BITS (CHANNEL_BITS)
+      .PIXEL_BITS   (ADDRESS_BITS),
+      .GROUP_BITS   (CHANNEL_BITS - LANE_BITS)
   ) u_convolver (
       .clk_i,
       .rst_ni             (engines_rst_n && kind.convolution),
@@ -190,8 +192,8 @@ module npu_top
       .matmul_i           (kind.matmul),
       .restream_i         (command.restream),
       .terms_i            (terms),
-      .pixels_i           (target_pixels),
-      .channels_i         (CHANNEL_BITS'(target.channels)),
+      .last_pixel_i       (ADDRESS_BITS'(target_pixels) - 1'b1),
+      .last_group_i       (last_channel[CHANNEL_BITS-1:LANE_BITS]),
       .input_zero_point_i (source.zero_point),
       .weight_zero_point_i(command.weight_zero_point),
       .output_zero_point_i(target.zero_point),
@@ -248,8 +250,8 @@ module npu_top
       .rst_ni       (engines_rst_n),
       .by_byte_i    (kind.by_byte),
       .base_i       (ADDRESS_BITS'(target.address)),
-      .pixels_i     (target_pixels),
-      .channels_i   (CHANNEL_BITS'(target.channels)),
+      .pixels_i     (ADDRESS_BITS'(target_pixels)),
+      .last_channel_i(last_channel),
       .copy_i       (kind.copy),
       .run_i        ((LANE_BITS + 1)'(copy.run)),
       .move_target_i((ADDRESS_BITS + LANE_BITS)'(tag.target)),
@@ -282,6 +284,6 @@ module npu_top
   );
 
   logic unused_engines_fields;
-  assign unused_engines_fields = ^{source, target, copy};
+  assign unused_engines_fields = ^{source, target, copy, source_pixels, target_pixels};
 
 endmodule

@@ -5,7 +5,7 @@ module npu_linear_reader
 #(
     parameter int LANES        = 8,
     parameter int ADDRESS_BITS = 15,
-    parameter int CHANNEL_BITS = 19
+    parameter int CHANNEL_BITS = 18
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -14,8 +14,8 @@ module npu_linear_reader
     input logic                    paired_i,
     input logic [ADDRESS_BITS-1:0] base_i,
     input logic [ADDRESS_BITS-1:0] second_base_i,
-    input logic [  ADDRESS_BITS:0] pixels_i,
-    input logic [CHANNEL_BITS-1:0] channels_i,
+    input logic [ADDRESS_BITS-1:0] pixels_i,
+    input logic [CHANNEL_BITS-1:0] last_channel_i,
 
     output logic                    valid_o,
     input  logic                    ready_i,
@@ -41,7 +41,7 @@ module npu_linear_reader
       .by_byte_i,
       .base_i,
       .pixels_i,
-      .channels_i,
+      .last_channel_i,
       .step_i        (step),
       .address_o     (address),
       .lane_o        (lane),

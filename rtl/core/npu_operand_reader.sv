@@ -6,16 +6,16 @@ module npu_operand_reader
     parameter int ROWS         = 8,
     parameter int LANES        = 8,
     parameter int ADDRESS_BITS = 15,
-    parameter int CHANNEL_BITS = 19
+    parameter int CHANNEL_BITS = 18
 ) (
     input logic clk_i,
     input logic rst_ni,
 
-    input command_t                  command_i,
-    input kind_t                     kind_i,
-    input logic     [ADDRESS_BITS:0] source_pixels_i,
-    input logic     [ADDRESS_BITS:0] terms_i,
-    input logic                      fetching_i,
+    input command_t                    command_i,
+    input kind_t                       kind_i,
+    input logic     [ADDRESS_BITS-1:0] source_pixels_i,
+    input logic     [ADDRESS_BITS-1:0] terms_i,
+    input logic                        fetching_i,
 
     output logic                         valid_o,
     input  logic                         ready_i,
@@ -33,12 +33,14 @@ module npu_operand_reader
   logic by_window, window_valid, linear_valid, move_valid, move_last, unused_bits;
   logic [ROWS*ADDRESS_BITS-1:0] window_addresses;
   logic [ADDRESS_BITS-1:0] linear_address;
+  logic [CHANNEL_BITS-1:0] last_channel;
   logic [ROWS-1:0] window_inside;
   read_tag_t window_tag, linear_tag, move_tag;
 
   assign source = command_i.source;
   assign target = command_i.target;
   assign copy = command_i;
+  assign last_channel = CHANNEL_BITS'(source.channels) - 1'b1;
   assign by_window = kind_i.has_window && !fetching_i;
   assign unused_bits = ^{source, target, copy, kind_i};  // each walker takes only its own fields
 
@@ -55,13 +57,13 @@ module npu_operand_reader
       .window_i          (command_i.window),
       .depth_multiplier_i(command_i.depth_multiplier),
       .base_i            (ADDRESS_BITS'(source.address)),
-      .block_words_i     (source_pixels_i[ADDRESS_BITS-1:0]),
+      .block_words_i     (source_pixels_i),
       .input_height_i    (source.height),
       .input_width_i     (source.width),
-      .input_channels_i  (CHANNEL_BITS'(source.channels)),
+      .last_input_channel_i(last_channel),
       .output_height_i   (target.height),
       .output_width_i    (target.width),
-      .output_channels_i (CHANNEL_BITS'(target.channels)),
+      .last_output_channel_i(CHANNEL_BITS'(target.channels) - 1'b1),
       .valid_o           (window_valid),
       .ready_i,
       .addresses_o       (window_addresses),
@@ -82,7 +84,7 @@ module npu_operand_reader
                   ADDRESS_BITS'(source.address)),
       .second_base_i(ADDRESS_BITS'(command_i.second_address)),
       .pixels_i(kind_i.matmul ? terms_i : source_pixels_i),
-      .channels_i(kind_i.matmul ? CHANNEL_BITS'(1) : CHANNEL_BITS'(source.channels)),
+      .last_channel_i(kind_i.matmul ? '0 : last_channel),
       .valid_o(linear_valid),
       .ready_i,
       .address_o(linear_address),

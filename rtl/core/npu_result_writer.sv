@@ -2,7 +2,7 @@
 module npu_result_writer #(
     parameter  int LANES        = 8,
     parameter  int ADDRESS_BITS = 15,
-    parameter  int CHANNEL_BITS = 19,
+    parameter  int CHANNEL_BITS = 18,
     localparam int LANE_BITS    = $clog2(LANES)
 ) (
     input logic clk_i,
@@ -10,8 +10,8 @@ module npu_result_writer #(
 
     input logic                    by_byte_i,
     input logic [ADDRESS_BITS-1:0] base_i,
-    input logic [  ADDRESS_BITS:0] pixels_i,
-    input logic [CHANNEL_BITS-1:0] channels_i,
+    input logic [ADDRESS_BITS-1:0] pixels_i,
+    input logic [CHANNEL_BITS-1:0] last_channel_i,
 
     input logic                              copy_i,
     input logic [               LANE_BITS:0] run_i,
@@ -39,7 +39,7 @@ module npu_result_writer #(
       .by_byte_i,
       .base_i,
       .pixels_i,
-      .channels_i,
+      .last_channel_i,
       .step_i        (valid_i),
       .address_o     (address),
       .lane_o        (lane),

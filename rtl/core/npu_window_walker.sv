@@ -6,7 +6,7 @@ module npu_window_walker
     parameter int ROWS         = 8,
     parameter int LANES        = 8,
     parameter int ADDRESS_BITS = 15,
-    parameter int CHANNEL_BITS = 19
+    parameter int CHANNEL_BITS = 18
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -19,10 +19,10 @@ module npu_window_walker
     input logic [ADDRESS_BITS-1:0] block_words_i,
     input logic [            15:0] input_height_i,
     input logic [            15:0] input_width_i,
-    input logic [CHANNEL_BITS-1:0] input_channels_i,
+    input logic [CHANNEL_BITS-1:0] last_input_channel_i,
     input logic [            15:0] output_height_i,
     input logic [            15:0] output_width_i,
-    input logic [CHANNEL_BITS-1:0] output_channels_i,
+    input logic [CHANNEL_BITS-1:0] last_output_channel_i,
 
     output logic                         valid_o,
     input  logic                         ready_i,
@@ -64,7 +64,7 @@ module npu_window_walker
       .offset_o  (next_offset)
   );
 
-  logic [CHANNEL_BITS-1:0] inputs_left_q, outputs_left_q;
+  logic [CHANNEL_BITS-LANE_BITS-1:0] last_input_block, later_blocks_q, later_groups_q;
   logic [15:0] kernel_rows_left_q, kernel_columns_left_q, repeats_left_q;
   logic [PLACE_BITS-1:0] tap_y_q, tap_x_q;
   logic [ADDRESS_BITS-1:0] group_base_q, block_offset_q, tap_address;
@@ -72,12 +72,13 @@ module npu_window_walker
   logic [LANE_BITS:0] lanes;
   logic finished_q, issue, last_block, last_column, last_tap, last_group;
 
-  assign last_block = !all_channels_i || inputs_left_q <= CHANNEL_BITS'(LANES);
+  assign last_input_block = last_input_channel_i[CHANNEL_BITS-1:LANE_BITS];
+  assign last_block = !all_channels_i || later_blocks_q == 0;
   assign last_column = last_block && kernel_columns_left_q == 1;
   assign last_tap = last_column && kernel_rows_left_q == 1;
-  assign last_group = outputs_left_q <= CHANNEL_BITS'(LANES);
-  assign last_lane = !all_channels_i ? '0 : last_block ? LANE_BITS'(inputs_left_q) - 1'b1 : '1;
-  assign lanes = last_group ? outputs_left_q[LANE_BITS:0] : (LANE_BITS + 1)'(LANES);
+  assign last_group = later_groups_q == 0;
+  assign last_lane = !all_channels_i ? '0 : last_block ? LANE_BITS'(last_input_channel_i) : '1;
+  assign lanes = {1'b0, last_group ? LANE_BITS'(last_output_channel_i) : {LANE_BITS{1'b1}}} + 1'b1;
   assign issue = tile_valid_q && !finished_q && (!valid_o || ready_i);
   assign take_tile = !tile_valid_q || (issue && last_tap);
   assign tap_address = group_base_q + block_offset_q +
@@ -108,20 +109,20 @@ module npu_window_walker
       valid_o <= 1'b0;
       tile_valid_q <= 1'b0;
       finished_q <= 1'b0;
-      inputs_left_q <= input_channels_i;
+      later_blocks_q <= last_input_block;
       block_offset_q <= '0;
       kernel_columns_left_q <= window_i.kernel_x;
       tap_x_q <= '0;
       kernel_rows_left_q <= window_i.kernel_y;
       tap_y_q <= '0;
-      outputs_left_q <= output_channels_i;
+      later_groups_q <= last_output_channel_i[CHANNEL_BITS-1:LANE_BITS];
       repeats_left_q <= depth_multiplier_i;
       group_base_q <= base_i;
     end else begin
       if (take_tile) tile_valid_q <= next_valid;
       if (issue || ready_i) valid_o <= issue;
       if (issue) begin
-        inputs_left_q  <= last_block ? input_channels_i : inputs_left_q - CHANNEL_BITS'(LANES);
+        later_blocks_q <= last_block ? last_input_block : later_blocks_q - 1'b1;
         block_offset_q <= last_block ? '0 : block_offset_q + block_words_i;
         if (last_block) begin
           kernel_columns_left_q <= last_column ? window_i.kernel_x : kernel_columns_left_q - 1'b1;
@@ -133,7 +134,7 @@ module npu_window_walker
         end
         if (last_tap && tile_last_q) begin
           finished_q <= last_group;
-          outputs_left_q <= outputs_left_q - CHANNEL_BITS'(LANES);
+          later_groups_q <= later_groups_q - 1'b1;
           // With a depth multiplier of M, M groups in a row read the same block.
           repeats_left_q <= repeats_left_q == 1 ? depth_multiplier_i : repeats_left_q - 1'b1;
           if (!all_channels_i && repeats_left_q == 1) group_base_q <= group_base_q + block_words_i;

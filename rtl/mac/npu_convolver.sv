@@ -8,8 +8,8 @@ module npu_convolver
     parameter int LANES         = 8,
     parameter int REQUANT_LANES = LANES,
     parameter int WEIGHT_WORDS  = 2048,
-    parameter int PIXEL_BITS    = 16,
-    parameter int CHANNEL_BITS  = 19
+    parameter int PIXEL_BITS    = 15,
+    parameter int GROUP_BITS    = 15
 ) (
     input logic clk_i,
     input logic rst_ni,
@@ -18,8 +18,8 @@ module npu_convolver
     input logic                    matmul_i,
     input logic                    restream_i,
     input logic [            23:0] terms_i,
-    input logic [  PIXEL_BITS-1:0] pixels_i,
-    input logic [CHANNEL_BITS-1:0] channels_i,
+    input logic [  PIXEL_BITS-1:0] last_pixel_i,
+    input logic [  GROUP_BITS-1:0] last_group_i,
     input logic [             7:0] input_zero_point_i,
     input logic [             7:0] weight_zero_point_i,
     input logic [             7:0] output_zero_point_i,
@@ -44,6 +44,7 @@ module npu_convolver
 
   localparam int CONSTANT_BITS = $bits(channel_t);
   localparam int LANE_BITS = $clog2(LANES);
+  localparam int TILE_BITS = PIXEL_BITS - $clog2(ROWS);
   localparam int BIAS_BITS = 32 + LANE_BITS;
   localparam int MAC_BITS = $bits(mac_lane_t);
   localparam int REQUANT_BITS = $bits(requant_lane_t);
@@ -64,16 +65,15 @@ module npu_convolver
   end
 
   npu_weight_loader #(
-      .ROWS        (ROWS),
-      .LANES       (LANES),
-      .PIXEL_BITS  (PIXEL_BITS),
-      .CHANNEL_BITS(CHANNEL_BITS)
+      .LANES     (LANES),
+      .TILE_BITS (TILE_BITS),
+      .GROUP_BITS(GROUP_BITS)
   ) u_loader (
       .clk_i,
       .rst_ni,
       .terms_i,
-      .pixels_i,
-      .channels_i,
+      .last_tile_i      (last_pixel_i[PIXEL_BITS-1-:TILE_BITS]),
+      .last_group_i,
       .restream_i,
       .constants_only_i (matmul_i),
       .payload_valid_i,
@@ -88,15 +88,14 @@ module npu_convolver
   );
 
   npu_weight_buffer #(
-      .ROWS      (ROWS),
-      .LANES     (LANES),
-      .WORDS     (WEIGHT_WORDS),
-      .PIXEL_BITS(PIXEL_BITS)
+      .LANES    (LANES),
+      .WORDS    (WEIGHT_WORDS),
+      .TILE_BITS(TILE_BITS)
   ) u_weights (
       .clk_i,
       .rst_ni,
       .terms_i,
-      .pixels_i,
+      .last_tile_i(last_pixel_i[PIXEL_BITS-1-:TILE_BITS]),
       .restream_i,
       .valid_i  (loaded_valid || fetch),
       .ready_o  (loaded_ready),
@@ -144,7 +143,7 @@ module npu_convolver
 
   logic [LANE_BITS-1:0] source_lane_q;
   logic [LANE_BITS:0] sum_lanes;
-  logic [PIXEL_BITS-1:0] pixels_left_q;
+  logic [PIXEL_BITS-1:0] later_pixels_q;
   logic [LANES*MAC_BITS-1:0] mac_lanes;
   logic [LANES*REQUANT_BITS-1:0] requant_lanes;
   logic [LANES*32-1:0] sums;
@@ -157,7 +156,7 @@ module npu_convolver
   assign tap_used_up = source_lane_q == LANE_BITS'(tap_tag_i.last_lane);
   assign tap_ready_o = fetching_o || (term && tap_used_up);
   assign biases_done = term && tap_used_up && tap_tag_i.last && tap_tag_i.last_tile;
-  assign scales_done = sum_valid && sum_ready && pixels_left_q == 1;
+  assign scales_done = sum_valid && sum_ready && later_pixels_q == 0;
   assign sum_lanes = (LANE_BITS + 1)'($countones(sum_live));
   assign unused_tag = ^{tap_tag_i.target, tap_tag_i.last_lane};
   assign fault_o = faults != 0;
@@ -165,10 +164,12 @@ module npu_convolver
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
       source_lane_q <= '0;
-      pixels_left_q <= pixels_i;
+      later_pixels_q <= last_pixel_i;
     end else begin
       if (term) source_lane_q <= tap_used_up ? '0 : source_lane_q + 1'b1;
-      if (sum_valid && sum_ready) pixels_left_q <= scales_done ? pixels_i : pixels_left_q - 1'b1;
+      if (sum_valid && sum_ready) begin
+        later_pixels_q <= scales_done ? last_pixel_i : later_pixels_q - 1'b1;
+      end
     end
   end
 

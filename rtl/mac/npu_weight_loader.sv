@@ -3,17 +3,16 @@
 module npu_weight_loader
   import npu_pkg::*;
 #(
-    parameter int ROWS         = 8,
     parameter int LANES        = 8,
-    parameter int PIXEL_BITS   = 16,
-    parameter int CHANNEL_BITS = 19
+    parameter int TILE_BITS    = 12,
+    parameter int GROUP_BITS   = 15
 ) (
     input logic clk_i,
     input logic rst_ni,
 
     input logic [            23:0] terms_i,
-    input logic [  PIXEL_BITS-1:0] pixels_i,
-    input logic [CHANNEL_BITS-1:0] channels_i,
+    input logic [   TILE_BITS-1:0] last_tile_i,
+    input logic [  GROUP_BITS-1:0] last_group_i,
     input logic                    restream_i,
     input logic                    constants_only_i,  // of one group, whose weights come apart
 
@@ -31,7 +30,6 @@ module npu_weight_loader
 );
 
   localparam int CONSTANT_BITS = $bits(channel_t);
-  localparam int GROUP_BITS = CHANNEL_BITS - $clog2(LANES);
   localparam int CONSTANT_WORDS = CONSTANT_BITS / 8;
 
   logic [3:0] constants_left_q;
@@ -48,13 +46,12 @@ module npu_weight_loader
       group_ends && later_groups_q == 0;
 
   npu_term_counter #(
-      .ROWS      (ROWS),
-      .PIXEL_BITS(PIXEL_BITS)
+      .TILE_BITS(TILE_BITS)
   ) u_counter (
       .clk_i,
       .rst_ni,
       .terms_i,
-      .pixels_i,
+      .last_tile_i,
       .step_i     (take_weight),
       .last_term_o(last_term),
       .last_tile_o(last_tile)
@@ -63,7 +60,7 @@ module npu_weight_loader
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
       constants_left_q  <= 4'(CONSTANT_WORDS);
-      later_groups_q    <= GROUP_BITS'((channels_i - 1'b1) >> $clog2(LANES));
+      later_groups_q    <= last_group_i;
       constants_valid_o <= 1'b0;
     end else begin
       if (constants_ready_i) constants_valid_o <= 1'b0;

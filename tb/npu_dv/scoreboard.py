@@ -11,6 +11,8 @@ from npu_dv.debug.explain import describe
 from npu_dv.failure import CheckError, Failure
 from npu_models.reference.operator import NO_FAULT
 
+PIECE = 1 << 16
+
 
 class Scoreboard:
     """Fails on wrong, missing or surplus data, on a wrong tkeep or tlast, and on comparing nothing.
@@ -44,7 +46,10 @@ class Scoreboard:
     def comparisons(self) -> Iterator[Comparison]:
         """One for each expected tensor, in order."""
         stream, beats = self.stream, Beats.join(self._observed)
-        lanes = stream.unpack(beats, "result")
+        # In pieces and in a narrow type, as a large model sends back millions of beats.
+        narrow = np.int16 if stream.slots["result"].field.bits <= 8 else np.int64
+        pieces = (beats[n : n + PIECE] for n in range(0, len(beats) + 1, PIECE))
+        lanes = np.concatenate([stream.unpack(each, "result").astype(narrow) for each in pieces])
         flags = stream.unpack(beats, "fault") != 0 if "fault" in stream.slots else NO_FAULT
         faults = np.broadcast_to(flags, lanes.shape)
         start = 0

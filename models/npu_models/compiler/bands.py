@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from npu_models.compiler.config import NpuConfig
+from npu_models.compiler.copying import View, copied
 from npu_models.compiler.headers import header
 from npu_models.compiler.lowering import lower
 from npu_models.compiler.memory import Image, Stored, place
@@ -33,13 +34,20 @@ class Band:
         shapes = (*self.shapes, self.result.shape)
         return sum(Image.of(shape, config.lanes).words for shape in shapes)
 
+    def run(self, site: Site) -> Stored:
+        """A part of a layer is always moved by the NPU, never just by the host's choice of it."""
+        result = lower(self.operator, site)
+        if site.commands or all(n.shape == n.whole for n in (self.result, *self.sources.values())):
+            return result
+        return copied(site, View.of(result, self.result.shape))
+
     def words(self, config: NpuConfig) -> int:
         """The memory that it needs; if that is plainly too much, only roughly."""
         if self.operand_words(config) > config.activation_words:
             return self.operand_words(config)
         sources = tuple(Stored.new(shape, config.lanes) for shape in self.shapes)
         site = Site(config, sources, self.shapes, self.result.shape)
-        result = lower(self.operator, site)
+        result = self.run(site)
         words = place([sources, *(command.tensors for command in site.commands), [result]])
         for command in site.commands if words <= config.activation_words else ():
             header(command)  # refuses a value that its field cannot hold
@@ -61,8 +69,8 @@ def bands(operator: Operator, shapes: tuple[Shape, ...], config: NpuConfig) -> l
         raise ParameterError(f"it is too large: a tensor has over {MOST_BANDED_VALUES:,} values")
     if isinstance(operator, Reshape):
         return [layer]  # the host keeps the same bytes under another shape
-    found = []
-    for band in _Splitter(operator, shapes, config).split(layer):
+    found, splitter = [], _Splitter(operator, shapes, config)
+    for band in splitter.split(splitter.band(layer.result)):
         found.append(band)
         if len(found) > MOST_BANDS:
             raise ParameterError(f"it is too large: it needs more than {MOST_BANDS} bands")
@@ -82,6 +90,10 @@ class _Splitter:
     operator: Operator
     shapes: tuple[Shape, ...]
     config: NpuConfig
+
+    def band(self, result: Region) -> Band:
+        operator, sources = restrict(self.operator, self.shapes, result)
+        return Band(operator, {n: each for n, each in enumerate(sources) if each}, result)
 
     def split(self, band: Band) -> Iterator[Band]:
         """Cuts along the axis on which that saves the most memory."""
@@ -113,6 +125,4 @@ class _Splitter:
         grain = next(each for each in grains if each < len(span))
         size = -(-len(span) // (count * grain)) * grain
         for start in range(0, len(span), size):
-            result = band.result.along(axis, span[start : start + size])
-            operator, sources = restrict(self.operator, self.shapes, result)
-            yield Band(operator, {n: each for n, each in enumerate(sources) if each}, result)
+            yield self.band(band.result.along(axis, span[start : start + size]))

@@ -21,7 +21,7 @@ from npu_models.graph import Graph
 from npu_models.reference.checks import Array
 
 # Of one inference of a model that needs bands, whose stream and results are all held at once
-MOST_VALUES, MOST_MACS, MOST_BEATS = 2**24, 2**32, 2**24
+MOST_VALUES, MOST_MACS, MOST_BEATS = 2**24, 2**32, 2**23
 
 
 @dataclass(frozen=True)

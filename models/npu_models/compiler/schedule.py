@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from npu_models.compiler.bands import Band, bands, require_few_taps, whole
 from npu_models.compiler.config import NpuConfig
-from npu_models.compiler.lowering import lower
 from npu_models.compiler.memory import Image, Stored, place
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.regions import Region
@@ -139,7 +138,7 @@ class _Scheduler:
         wanted = layer.output in self._graph.outputs or layer.output in self._on_host
         one_row = self._read_as_one_row[layer.output] and not wanted
         site = Site(self._config, sources, band.shapes, band.result.shape, one_row)
-        result = lower(band.operator, site)
+        result = band.run(site)
         self._steps += [Step(command, index, None, band.result) for command in site.commands]
         if wanted or (self._store_layers and site.commands):
             store = Command(Opcode.STORE, result, result)

@@ -22,7 +22,9 @@ class Relay:
     replies: int  # that the beats before the pause bring
 
     def after(self, sent: int, replies: int, width: int) -> "Relay":
-        sources = np.where(self.sources < 0, -1, self.sources + replies * width)
+        sources = self.sources
+        if replies:
+            sources = np.where(sources < 0, -1, sources + np.int64(replies * width))
         return Relay(self.first + sent, sources, self.pause + sent, self.replies + replies)
 
 

@@ -1,5 +1,6 @@
 """Ways to spoil a program, each with the status that the NPU must give for it."""
 
+import itertools
 from collections.abc import Iterator
 
 from npu_dv.benches.header_limits import POOLS
@@ -75,9 +76,6 @@ def bad_fields(draw: Draw, program: Program) -> Damages:
         yield _set(0, Cause.BAD_FIELD, name, 3, BEGIN)
     for packet, lowest in ((0, 32), (len(program.packets) - 1, 8)):
         yield Damage(packet, Cause.BAD_FIELD, patch=(draw.integer(lowest, 63), 1, 1))
-    named = {s.offset + bit for s in COMMAND.slots.values() for bit in range(s.field.bits)}
-    for bit in draw.rng.permutation(sorted(set(range(COMMAND.bits)) - named))[:12].tolist():
-        yield Damage(draw.choice(_commands(program)), Cause.BAD_FIELD, patch=(bit, 1, 1))
     sizes = ("height", "width", "channels", "_y", "_x", "depth_multiplier")
     for name in COMMAND.slots:
         if name.endswith(sizes):
@@ -101,16 +99,23 @@ def bad_fields(draw: Draw, program: Program) -> Damages:
         yield _set(packet, Cause.BAD_FIELD, name, _field(program, packet, name) + 1)
 
 
-def bad_copies(packet: int, config: NpuConfig) -> Damages:
-    """For a COPY that moves runs of two bytes."""
-    named = {
-        at + bit for s in COPY.slots.values() for at in s.offsets for bit in range(s.field.bits)
-    }
-    for bit in sorted(set(range(COPY.bits)) - named):
+def reserved_bits(packet: int, layout: Layout = COMMAND) -> Damages:
+    slots = layout.slots.values()
+    named = {at + bit for slot in slots for at in slot.offsets for bit in range(slot.field.bits)}
+    for bit in sorted(set(range(layout.bits)) - named):
         yield Damage(packet, Cause.BAD_FIELD, patch=(bit, 1, 1))
+
+
+def bad_copies(packet: int, config: NpuConfig) -> Damages:
+    yield from reserved_bits(packet, COPY)
     for run in (0, config.lanes + 1, *(1 << n | 1 for n in range(config.lanes.bit_length(), 8))):
         yield _set(packet, Cause.BAD_FIELD, "run", run, COPY)
-    for name in ("source_start", "target_start"):
+    starts = ("source_start", "target_start")
+    for name in starts:
         beyond = (1 << bit for bit in range(config.activation_bytes.bit_length() - 1, 32))
-        for start in (*beyond, *[config.lanes - 1] * 4):
+        for start in beyond:
             yield _set(packet, Cause.BAD_ADDRESS, name, start, COPY)
+    for run in range(2, config.lanes + 1):
+        for lane, name in itertools.product(range(config.lanes - run + 1, config.lanes), starts):
+            fields = run | lane << COPY.slots[name].offset - 8
+            yield Damage(packet, Cause.BAD_ADDRESS, patch=(8, 120, fields))

@@ -101,7 +101,11 @@ def _header(draw: Draw, config: NpuConfig) -> Header:
         header[name] = draw.choice(
             (0, spare, spare, draw.integer(0, spare), spare + draw.chance(0.5))
         )
-    if draw.chance(0.5):
+    for name in ("stride_y", "stride_x", "dilation_y", "dilation_x"):
+        (header[name],) = _factors(draw, 1, 2**16)
+    if draw.chance(0.1):
+        header[draw.choice(SIZES)] = 0
+    elif draw.chance(0.5):
         name = draw.choice((*SIZES, *ADDRESSES))
         header[name] ^= 1 << draw.integer(0, COMMAND.slots[name].field.bits - 1)
     return header

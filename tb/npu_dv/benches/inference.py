@@ -135,7 +135,7 @@ def relays(program: Program, expected: Sequence[Expected]) -> Iterator[Relay]:
     packets, width = program.packets, program.config.stream_bytes
     lengths = [len(n.beats) + n.moved_words * (n.opcode is Opcode.LOAD) for n in packets]
     starts = np.cumsum([0, *lengths]).tolist()
-    kept = {n: np.zeros(math.prod(program.graph.shapes[n]), np.int64) for n in program.resent}
+    kept = {n: np.zeros(math.prod(program.graph.shapes[n]), np.int32) for n in program.resent}
     sent = received = done = pause = 0
     waiting = iter(expected)
     for reply in waiting if kept else ():
@@ -170,7 +170,7 @@ def longest_silence(graph: Graph, lanes: int) -> int:
 
 
 def _in_stream(places: Array, config: NpuConfig) -> Array:
-    widened = np.full((len(places), config.stream_bytes), -1)
+    widened = np.full((len(places), config.stream_bytes), -1, np.int32)
     widened[:, : places.shape[1]] = places
     return widened
 

@@ -89,7 +89,7 @@ class ErrorTests(TopPorts):
 
     @test
     def bad_field(self, draw: Draw) -> Operations:
-        """Zero sizes, reserved bits, shapes that disagree, and a program for another NPU."""
+        """Zero sizes, shapes that disagree, and a program for another NPU."""
         return self._spoilt(draw, lambda program, _: bad_packets.bad_fields(draw, program), 20)
 
     def _after_a_transpose(
@@ -104,12 +104,18 @@ class ErrorTests(TopPorts):
     @test
     def header_limits(self, draw: Draw) -> Operations:
         """Headers of every kind, with sizes and addresses just within and just past each limit."""
-        count = draw.size(400, 5)
+        count = draw.size(600, 5)
         return self._after_a_transpose(draw, lambda: headers(draw, self.config, count))
+
+    @test
+    def reserved_bits(self, draw: Draw) -> Operations:
+        """Each reserved bit of the header, by itself."""
+        damages = list(bad_packets.reserved_bits(1))[:: draw.size(1, 40)]
+        return self._after_a_transpose(draw, lambda: iter(damages))
 
     @test
     def bad_copy(self, draw: Draw) -> Operations:
         """Moves that leave the memory or cross a word, bad runs, and reserved bits."""
         damages = list(bad_packets.bad_copies(2, self.config))
-        chosen = draw.rng.permutation(len(damages))[: draw.size(60, 5)]
+        chosen = draw.rng.permutation(len(damages))[: draw.size(None, 5)]
         return self._after_a_transpose(draw, lambda: (damages[n] for n in chosen))

@@ -91,7 +91,7 @@ class SizeTests(TopPorts):
         x = draw.int8(1, 1, 1)
         tall = Window(padding=(0, share(0.25, 0.95), 0, 0))
         yield run_alone(draw.conv(x, 1, (1, 1), draw.choice((tall, _turned(tall)))), x)
-        x = draw.int8(3, share(0.04, 0.16), lanes + 1)
+        x = draw.int8(3, share(0.02, 0.11), 2 * lanes + 1)
         sparse = Window((2, x.shape[1] // 3 + 1))
         yield run_alone(draw.conv(x, 2, (1, 1), sparse), x)
         x = draw.int8(1, 1, lanes * share(0.05, 0.9))

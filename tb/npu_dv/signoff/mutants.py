@@ -68,15 +68,20 @@ def plant(
     return mutants
 
 
+def flat_name(path: str) -> str:
+    """What the netlist calls a spared module's instance."""
+    return path.replace(".", "_")
+
+
 def _with_own_parameters(netlist: str, module: Design) -> str:
     """Yosys also passes a spared module its localparams and genvars, which Verilator refuses."""
 
     def kept(instance: re.Match[str]) -> str:
-        given = re.findall(r"\.(\w+)(\(.*?\))", instance[0])
+        given = re.findall(r"\.(\w+)(\(.*?\))", instance[1])
         own = ", ".join(f".{name}{value}" for name, value in given if name in module.parameters)
-        return f"  {module.top} #({own})"
+        return f"  {module.top} #({own}) {flat_name(instance[2])}"
 
-    return re.sub(rf"(?ms)^  {module.top} #\(.*?^  \)", kept, netlist)
+    return re.sub(rf"(?ms)^  {module.top} #\((.*?)^  \) \\?(\S+)", kept, netlist)
 
 
 def _parse(number: int, line: str) -> Mutant:

@@ -14,7 +14,7 @@ from npu_dv.errors import ToolError
 from npu_dv.job import Job
 from npu_dv.runner import Runner, Settings
 from npu_dv.signoff.equivalence import Prover
-from npu_dv.signoff.mutants import NETLIST, Mutant, plant
+from npu_dv.signoff.mutants import NETLIST, Mutant, flat_name, plant
 from npu_dv.signoff.yosys import Yosys
 from npu_dv.sim.build import Recipe
 
@@ -48,7 +48,8 @@ class Campaign:
     def _on_netlist(self, recipe: Recipe) -> Recipe:
         inner = [path for path in self._design.sources if Path(path).stem != self._design.top]
         sources = (*inner * bool(self._spared), self._folder / NETLIST)
-        design = replace(recipe.design, sources=sources, parameters={}, inner_streams=())
+        streams = tuple((flat_name(path), each) for path, each in self._design.inner_streams)
+        design = replace(recipe.design, sources=sources, parameters={}, inner_streams=streams)
         return replace(recipe, design=design, check_ports=False, selector=True, level=1)
 
     def run(self, yosys: Yosys, count: int, seed: int) -> dict[str, Any]:
