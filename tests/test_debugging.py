@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from npu_dv.archive import Archive
 from npu_dv.benches import BENCHES, slicing
+from npu_dv.benches.inference import Damage
 from npu_dv.benches.networks import KINDS, Network
 from npu_dv.case import Operation
 from npu_dv.case_file import CASE_FILES, SavedCase, load_case, save_case
@@ -23,6 +24,7 @@ from npu_dv.failure import CheckError
 from npu_dv.scoreboard import Scoreboard
 from npu_dv.stimulus import Draw
 from npu_models import ParameterError, Requant
+from npu_models.compiler.packets import Cause, Opcode
 from support import (
     NPU_DV,
     ROOT,
@@ -81,6 +83,10 @@ def test_a_kept_case_becomes_a_test(red, tmp_path):
 def test_cases_of_every_released_format_still_play(path, tmp_path):
     done = npu_dv("replay", path, cwd=tmp_path)
     assert done.returncode == 0, done.output
+
+
+def test_a_saved_unknown_opcode_stays_unknown():
+    assert Damage(1, Cause.UNKNOWN_OPCODE, patch=(0, 8, int(Opcode.COPY))).patch == (0, 8, 0xD1)
 
 
 def test_a_bad_case_file_is_refused(red, tmp_path):

@@ -34,7 +34,7 @@ def test_an_lstm_is_refused_or_runs_on_the_host(data, tmp_path):
     assert report["layers"][0]["reason"].endswith("run on tflite-micro")
 
 
-def test_the_rtl_runs_on_both_sides_of_an_operator_that_only_litert_has(tmp_path):
+def test_an_operator_that_neither_runtime_has_is_refused(tmp_path):
     writer = TfliteWriter()
     a, b, c, d = (writer.tensor((2, 5), 0.5) for _ in "abcd")
     writer.operator("ADD", [a, a], b)
@@ -44,8 +44,10 @@ def test_the_rtl_runs_on_both_sides_of_an_operator_that_only_litert_has(tmp_path
     done = npu_dv("run", "neither.tflite", "--allow-host", cwd=tmp_path)
     assert_refused(done, "the host cannot run layer 1 (REVERSE_SEQUENCE)", "tflite-micro:")
 
+
+def test_the_rtl_runs_on_both_sides_of_an_operator_that_only_litert_has(tmp_path):
     writer = TfliteWriter()
-    a, b, c, d = (writer.tensor((2, 5), 0.5) for _ in "abcd")
+    a, b, d = (writer.tensor((2, 5), 0.5) for _ in "abd")
     values, places = writer.tensor((2, 5), 0.5), writer.tensor((2, 5), dtype="int32")
     writer.operator("ADD", [a, a], b)
     writer.operator("TOPK_V2", [b, writer.constant(np.array(5, np.int32))], values, None, places)

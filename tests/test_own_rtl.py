@@ -198,3 +198,22 @@ def test_file_lists_as_people_write_them(content, tmp_path, monkeypatch):
 def test_a_bad_file_list(content, phrase, tmp_path):
     with pytest.raises(UsageError, match=phrase):
         read_list(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("block", "ranges", "test", "runs"),
+    [
+        ("lookup", {}, "random", True),
+        ("reduce", {"operation": (0, 2)}, "random", True),
+        ("eltwise", {}, "other_operations", False),
+        ("eltwise", {"operation": (0, 7)}, "other_operations", True),
+    ],
+)
+def test_a_described_block_gets_only_the_operations_that_it_has(
+    block, ranges, test, runs, tmp_path
+):
+    ours = BENCHES[block].our_design(NpuConfig())
+    design = replace(ours, block=block, sources=rtl.sources_of(ours.top, {}), ranges=ranges)
+    job = Job(block, test, 1, small=True, design=design)
+    assert bool(job.case().phases) == runs
+    assert not runs or play(job, tmp_path, sim="icarus").passed

@@ -78,11 +78,9 @@ class Plan:
     def require_runnable(self, *, allow_host: bool) -> None:
         model = self.model
         if model.refused and not (allow_host and self.graphs):
-            others = "Add --allow-host to run them on the host, or rebuild the model without them"
-            nothing = "That leaves nothing for the NPU; rebuild the model from other operators"
-            raise ModelError(
-                f"{model.refusals()}\n{model.advice or (others if self.graphs else nothing)}"
-            )
+            remedies = [model.advice or "Rebuild the model without them"]
+            remedies += ["Or add --allow-host to run them on the host"] * bool(self.graphs)
+            raise ModelError("\n".join([model.refusals(), *remedies]))
         if not self.graphs:
             raise ModelError("none of its outputs needs the NPU; give a model with int8 operators")
 

@@ -38,6 +38,11 @@ class Damage:
     beats: int | None = None  # it is cut or stretched to this many
     patch: tuple[int, int, int] | None = None  # (lowest bit, bits, value) of its header
 
+    def __post_init__(self) -> None:
+        # A saved case may have used an opcode that has since been given a meaning.
+        if self.cause == Cause.UNKNOWN_OPCODE and self.patch and self.patch[2] in list(Opcode):
+            object.__setattr__(self, "patch", (*self.patch[:2], self.patch[2] | 0x80))
+
     def applied(self, packet: Array) -> Array:
         packet = np.resize(packet, (self.beats or len(packet), packet.shape[1]))
         if self.patch:

@@ -89,7 +89,8 @@ def _verdicts(comparison: Comparison) -> dict[str, bool]:
     flags_right &= not (judged & trace["fault"]).any()
     actual, verdicts = comparison.actual[judged], dict[str, bool]()
     for told, result in suspects(origin, trace):
-        verdicts[told] = verdicts.get(told) or (flags_right and (result[judged] == actual).all())
+        fits = flags_right and (np.atleast_1d(result)[judged] == actual).all()
+        verdicts[told] = verdicts.get(told) or fits
     return verdicts
 
 

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
-import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 
 from npu_models.reference.checks import Array, Shape
 
@@ -40,6 +38,10 @@ def serve(runtime: str, excerpt: Excerpt, log: str, parent: Connection) -> None:
 
 
 def _model(excerpt: Excerpt) -> bytes:
+    # Imported here, like the runtimes, so that commands which need none of them start sooner.
+    import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
+
     model = schema.ModelT.InitFromPackedBuf(bytearray(excerpt.content))
     graph, kept = model.subgraphs[0], {-1: -1}
     for buffer in model.buffers:

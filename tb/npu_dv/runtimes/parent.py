@@ -12,11 +12,13 @@ from npu_models.model import Model, Step
 from npu_models.reference.checks import Array
 
 SECONDS = 600
-# Forks of a server that has done the imports start in milliseconds.
-_CHILDREN = multiprocessing.get_context("forkserver")
-_CHILDREN.set_forkserver_preload(
-    ["npu_dv.cli", "ai_edge_litert.interpreter", "tflite_micro.python.tflite_micro.runtime"]
-)
+# Forks of a server that has done these imports start in milliseconds.
+_PRELOADED = [
+    "npu_dv.cli",
+    "ai_edge_litert.schema_py_generated",
+    "ai_edge_litert.interpreter",
+    "tflite_micro.python.tflite_micro.runtime",
+]
 
 
 class RefusedError(Exception):
@@ -34,10 +36,12 @@ def run_on(
     folded = {n for step in model.steps for n in step.outputs if n in model.constants} - made
     constants = {tensor: model.constants[tensor] for tensor in folded}
     excerpt = Excerpt(model.content, operators, dict(model.shapes), constants, inputs, outputs)
-    answers, writer = _CHILDREN.Pipe(duplex=False)
+    children = multiprocessing.get_context("forkserver")
+    children.set_forkserver_preload(_PRELOADED)
+    answers, writer = children.Pipe(duplex=False)
     with tempfile.TemporaryDirectory(prefix="npu-dv-") as folder, answers:
         log = Path(folder) / "log"
-        process = _CHILDREN.Process(target=child.serve, args=(runtime, excerpt, str(log), writer))
+        process = children.Process(target=child.serve, args=(runtime, excerpt, str(log), writer))
         with writer:
             process.start()
         try:
