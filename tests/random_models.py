@@ -133,7 +133,8 @@ class RandomModel:
             self.add("QUANTIZE", [x], x.shape, (self.quantization(x.scale)[0], -128))
             x = self.x
         quantization = FIXED_OUTPUTS.get(name) or self.quantization(x.scale)
-        if name == "RELU6":  # which tflite-micro gets right only without rescaling
+        # tflite-micro gets RELU6 right only without rescaling.
+        if name == "RELU6" or (name not in FIXED_OUTPUTS and self.draw.chance(0.15)):
             quantization = x[2:]
         if (
             name in IN_FLOAT32
@@ -157,6 +158,8 @@ class RandomModel:
         terms = x.blank.size // math.prod(shape)
         scale = x.scale * terms ** {"MEAN": -0.2, "SUM": 0.8}.get(name, 0)
         quantization = self.quantization(scale) if name in ("MEAN", "SUM") else None
+        if name == "MEAN" and draw.chance(0.4):  # kernels often have a path of their own for this
+            quantization = None
         options = schema.ReducerOptionsT(keepDims=keep)
         self.add(name, [x, self.integers(axes)], shape, quantization, options)
 

@@ -42,6 +42,8 @@ def test_every_pair_of_operands_at_round_scales_equals_tflite_micro(name):
             writer.tensor(x.shape, *n) for x, n in zip(operands, (first, second), strict=False)
         ]
         inputs |= {tensor: x[None] for tensor, x in zip(tensors, operands, strict=True)}
+        if len(outputs) % 5 == 0:
+            scale, zero_point = first
         y = writer.tensor((256,) if reduces else (256, 256), scale, zero_point)
         options = {"BATCH_MATMUL": schema.BatchMatMulOptionsT()}.get(name)
         if reduces:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -12,8 +13,9 @@ from npu_dv.coverage import store
 from npu_dv.errors import UsageError
 from npu_dv.job import Job
 from npu_dv.runner import Runner, Settings
-from npu_dv.signoff import formal, testplan
+from npu_dv.signoff import formal, mutants, testplan
 from npu_dv.signoff.closure import close
+from npu_dv.signoff.equivalence import Prover
 from npu_dv.signoff.mutation import Campaign
 from npu_dv.signoff.page import PARTS, write_page
 from npu_dv.signoff.synthesis import synthesize
@@ -150,6 +152,21 @@ def test_mutation_of_a_users_design_and_its_resumption(tmp_path):
     resumed = json.loads(path.read_text())
     assert "requant.rails-1" in resumed["tried"]
     assert "before the interruption" in resumed["killed"].values()
+
+
+@pytest.mark.long
+def test_no_mutant_that_a_test_kills_is_proved_equivalent(tmp_path):
+    tests = [Job("pool", test, 1, small=True) for test in ("random", "ties")]
+    figures = Campaign(tests, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 16, 1)
+    killed = json.loads((tmp_path / "state.json").read_text())["killed"]
+    design = design_of("pool")
+    chosen = [
+        n for n in mutants.plant(Yosys.find(), design, tmp_path, 16, 1) if str(n.number) in killed
+    ]
+    prover = Prover(Yosys.find(), design, tmp_path, chosen)
+    assert len(chosen) == figures["killed"] > 8
+    assert not any(map(prover.is_equivalent, chosen))
+    assert prover.is_equivalent(replace(chosen[0], number=0))
 
 
 @pytest.mark.long

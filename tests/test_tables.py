@@ -40,7 +40,7 @@ def quantizations(name, count=120):
         source, target = zip(
             np.float32(scales).tolist(), rng.integers(-128, 128, 2).tolist(), strict=True
         )
-        yield source, FIXED_OUTPUTS.get(name, target)
+        yield source, FIXED_OUTPUTS.get(name, source if n % 9 == 0 else target)
 
 
 def tables(name, pairs, runtime=None):
