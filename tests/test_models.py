@@ -46,6 +46,7 @@ PUBLIC = [
 ]
 FOLDERS = {"mlperf_tiny": MLPERF_TINY, "corners": CORNERS, "keras": KERAS, "public": PUBLIC}
 MODELS = [MOBILENET, *(f"{folder}/{name}" for folder, names in FOLDERS.items() for name in names)]
+LARGEST = (MOBILENET, "mlperf_tiny/pretrainedResnet_large_int8")
 
 
 def run_model(model, inputs, folder, *flags):
@@ -62,7 +63,11 @@ def test_no_stored_model_is_left_out(data):
 
 @pytest.mark.parametrize(
     ("name", "stall"),
-    [(name, stall) for name in MODELS for stall in (0, 0.3) if (name, stall) != (MOBILENET, 0.3)],
+    [
+        pytest.param(name, stall, marks=[pytest.mark.long] * (stall > 0 and name in LARGEST))
+        for name in MODELS
+        for stall in (0, 0.3)
+    ],
 )
 def test_the_rtl_gives_the_stored_outputs_and_each_layer_of_tflite_micro(
     data, name, stall, tmp_path

@@ -35,6 +35,7 @@ def test_every_operator_case(data, name, traffic, tmp_path):
     assert_pass(operations, tmp_path, traffic, values)
 
 
+@pytest.mark.long
 def test_rows_of_512_to_4095_equal_logits(tmp_path):
     lengths = [*range(512, 4096, 37), 513, 1023, 1024, 1025, 2047, 2048, 2049, 4094, 4095]
     softmax = Softmax.from_scale(0.1)

@@ -52,7 +52,7 @@ BUGS = {
         "b's zero point is missing",
     ),
     "wrap_for_saturate": Bug(
-        ("npu_pkg", ("    if (x > 33'(highest)) return highest;\n", "")),
+        ("npu_pkg", ("x < 33'(lowest)", "0"), ("x > 33'(highest)", "0")),
         "requant.rails",
         "wraps instead of saturating",
         sim="icarus",
@@ -88,13 +88,16 @@ BUGS = {
         ("npu_pool_lane", (" + (24'(count_i) >> 1)", "")), None, "layer 6 (AVERAGE_POOL_2D)"
     ),
 }
+# Each of these needs Verilator builds of its own.
+SLOW = ("wrong_right_edge_padding", "accumulator_not_cleared", "hang", "missing_zero_point")
+SLOW += ("truncating_average_in_a_whole_model",)
 
 
 def first_line(done):
     return re.search(r"^FAIL .*\n(.*)", done.stdout, re.MULTILINE)[1]
 
 
-@pytest.mark.parametrize("name", some_long(BUGS, "truncating_average_in_a_whole_model"))
+@pytest.mark.parametrize("name", some_long(BUGS, *SLOW))
 def test_from_red_to_a_small_case(name, tmp_path):
     bug = BUGS[name]
     flags = ("--rtl", plant(tmp_path / "rtl", *bug.edit), "--sim", bug.sim)

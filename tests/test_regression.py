@@ -12,6 +12,7 @@ import pywellen
 from npu_dv.benches import BENCHES
 from npu_dv.case import PER_BEAT
 from npu_dv.job import Job
+from npu_models import load_model
 from support import DIGITS, TIES_UP, npu_dv, plant, play, run
 
 SIMULATORS = ["verilator", "icarus"]
@@ -65,10 +66,11 @@ def test_both_transports_on_both_simulators_take_the_same_cycles(block, tmp_path
 
 
 def test_run_writes_what_the_rtl_produced(tmp_path):
-    folder = plant(tmp_path / "rtl", "npu_softmax", ("- 33'sd128,", "- 33'sd127,"))
+    folder = plant(tmp_path / "rtl", "npu_softmax", (">> growth_q);", ">> growth_q) ^ 8'd1;"))
     np.save(tmp_path / "x.npy", np.load(DIGITS / "images.npz")["input_0"][0])
     flags = ("--input", "x.npy", "--output", "y.npz", "--rtl", folder, "--sim", "icarus")
     done = npu_dv("run", DIGITS / "digits.tflite", *flags, cwd=tmp_path)
     assert done.returncode == 1
     assert "layer 9 (SOFTMAX): 10 of 10 values differ" in done.stdout
-    assert np.load(tmp_path / "y.npz")["output_0"].min() >= -127
+    (right,) = load_model(DIGITS / "digits.tflite")(np.load(tmp_path / "x.npy"))
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npz")["output_0"], right ^ 1)
