@@ -1,11 +1,13 @@
 """The softmax block's bench."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from npu_dv.axis.stream import Stream
 from npu_dv.benches.adapter import Fields
 from npu_dv.benches.bench import Bench, Operations, test
-from npu_dv.benches.softmax_edges import Edges
+from npu_dv.benches.softmax_edges import Edges, all_but_equal
 from npu_dv.case import Operation
 from npu_dv.design import Design
 from npu_dv.stimulus import Draw
@@ -69,6 +71,17 @@ class SoftmaxBench(Bench):
         """Results that change if an exponential is wrong by one part in 2^31."""
         yield from Edges(draw, draw.size(1500, 100), 0.6, 1).sharpest()
         yield from Edges(draw, draw.size(200, 10), 5, 3).sharpest()
+
+    @test
+    def long_edges(self, draw: Draw) -> Operations:
+        """Long rows whose results hang on the sum's last bit, or on the smallest differences."""
+        edges = Edges(draw, draw.size(3000, 40), 1.5, 1, draw.size(509, 9))
+        by_length = defaultdict(list)
+        for each in edges.hanging_on_the_sum():
+            by_length[each.inputs[0].size.bit_length()].append(each)
+        yield from (each for alike in by_length.values() for each in alike[: draw.size(4, 1)])
+        for shift in draw.size((1, 2, 3, *draw.integers(4, 17, 5).tolist()), ()):
+            yield from all_but_equal(draw, shift)
 
     @test
     def diff_min(self, draw: Draw) -> Operations:

@@ -1,8 +1,10 @@
 """Runs Yosys on a design."""
 
 import json
+import resource
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,23 +30,29 @@ class Yosys:
         return cls(tools)
 
     def attempt(
-        self, folder: Path, command: Sequence[str], seconds: float | None = None
+        self, folder: Path, command: Sequence[str], seconds: int | None = None
     ) -> tuple[bool, str]:
-        """Whether a program of the suite succeeded in time, and what it printed."""
-        try:
-            done = subprocess.run(
-                command,
-                cwd=folder,
-                env=self.tools.environment(),
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                text=True,
-                errors="replace",
-                timeout=seconds,
-            )
-        except subprocess.TimeoutExpired:
-            return False, f"no answer in {seconds} s"
-        return done.returncode == 0, done.stdout
+        """Whether a program of the suite succeeded, and what it printed.
+
+        `seconds` are of CPU time, so that a verdict does not depend on the machine's load.
+        """
+        with subprocess.Popen(
+            command,
+            cwd=folder,
+            env=self.tools.environment(),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        ) as process:
+            try:
+                if seconds:
+                    with suppress(ProcessLookupError):
+                        resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds))
+                printed = process.communicate()[0]
+            finally:
+                process.kill()
+        return process.returncode == 0, printed
 
     def run(self, folder: Path, *steps: str) -> None:
         (folder / "script.ys").write_text("\n".join(steps) + "\n")
