@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import NoReturn
 
 from npu_dv.commands import (
+    attribute,
     bench,
     coverage,
     doctor,
@@ -30,7 +31,7 @@ from npu_dv.errors import ToolError, UsageError
 from npu_models import ModelError
 
 COMMANDS = (
-    *(regress, run, inspect, fetch, replay, waves),
+    *(regress, run, inspect, fetch, attribute, replay, waves),
     *(lint, coverage, mutate, formal, synth, params, signoff, report),
     *(bench, doctor, setup),
 )

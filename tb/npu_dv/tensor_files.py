@@ -37,7 +37,7 @@ def random_inputs(model: Model, seed: int) -> list[Array]:
 def read_inputs(path: Path, model: Model) -> tuple[list[Array], bool]:
     """Each input with a leading axis of inferences, and whether the file had that axis."""
     names = [f"input_{n}" for n in range(len(model.inputs))]
-    arrays = _arrays(path, names)
+    arrays = read_arrays(path, names)
     if missing := [name for name in names if name not in arrays]:
         raise UsageError(
             f"{path}: it lacks {', '.join(missing)}; save the model's inputs with "
@@ -75,7 +75,8 @@ def read_inputs(path: Path, model: Model) -> tuple[list[Array], bool]:
     return batches, leading != {()}
 
 
-def _arrays(path: Path, names: list[str]) -> dict[str, Array]:
+def read_arrays(path: Path, names: list[str]) -> dict[str, Array]:
+    """Those of `names` that a .npz file has. A .npy file is the first."""
     try:
         with path.open("rb") as file:
             is_archive = file.read(2) == b"PK"

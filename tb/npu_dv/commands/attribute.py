@@ -1,0 +1,85 @@
+"""Rank how much each rounding adds to a floating-point row operation's error, on your data."""
+
+import argparse
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+
+from npu_dv import paths, tensor_files
+from npu_dv.errors import UsageError
+from npu_dv.report import console
+from npu_models import ParameterError
+from npu_models.floating.attribution import attribute
+from npu_models.floating.rows import ROW_OPERATIONS
+from npu_models.reference.checks import Array
+
+MOST_VALUES = 2**24
+
+
+def _epsilon(text: str) -> float:
+    if not (math.isfinite(float(text)) and float(text) >= 0):
+        raise ValueError(text)
+    return float(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("operation", choices=ROW_OPERATIONS)
+    about = "a .npy of rows, or a .npz with x and, if wanted, gain and bias"
+    add("--input", type=Path, required=True, help=about)
+    add("--format", choices=("bf16", "tf32"), default="bf16", help="(default: bf16)")
+    add("--eps", type=_epsilon, default=1e-5, help="of a norm (default: 1e-5)")
+    add("--json", type=Path, help="a file for the figures")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.json and arguments.json.resolve() == arguments.input.resolve():
+        raise UsageError(f"{arguments.json}: this run already uses that file; choose another name")
+    x, gain, bias = _operands(arguments.input)
+    try:
+        found = attribute(arguments.operation, arguments.format, x, gain, bias, arguments.eps)
+    except ParameterError as error:
+        raise UsageError(f"{arguments.input}: {error}; change the data") from error
+    if arguments.json:
+        paths.write_text(
+            arguments.json, json.dumps({"version": 1, **asdict(found)}, indent=1) + "\n"
+        )
+    rows = (
+        (
+            n.rounding,
+            f"{n.share:.1%}",
+            f"{n.alone:.2e}",
+            "-" if n.without is None else f"{n.without:.2e}",
+        )
+        for n in found.causes
+    )
+    console.table(("rounding of", "share", "RMS error alone", "RMS error without it"), rows)
+    console.say(
+        f"The {arguments.format} model against the ideal: RMS error {found.error:.2e}, largest "
+        f"difference {found.max_abs_diff:.2e}, Pearson {found.pearson:.7f}"
+    )
+    return 0
+
+
+def _operands(path: Path) -> tuple[Array, Array, Array]:
+    arrays = tensor_files.read_arrays(path, ["x", "gain", "bias"])
+    if "x" not in arrays or not arrays["x"].ndim or not 0 < arrays["x"].size <= MOST_VALUES:
+        raise UsageError(
+            f"{path}: it needs rows x of 1 to {MOST_VALUES:,} values; save them with np.save, or "
+            "with np.savez(path, x=..., gain=..., bias=...)"
+        )
+    for name, array in arrays.items():
+        if array.dtype.kind != "f" and array.dtype != np.uint16:
+            raise UsageError(
+                f"{path}: {name} is {array.dtype}; give floats, or bf16 bits as uint16"
+            )
+        with np.errstate(over="ignore"):
+            values = array.view(ml_dtypes.bfloat16) if array.dtype == np.uint16 else array
+            arrays[name] = values.astype(np.float32)
+    x = arrays["x"]
+    ones = np.ones(x.shape[-1], np.float32)
+    return x, arrays.get("gain", ones), arrays.get("bias", 0 * ones)
