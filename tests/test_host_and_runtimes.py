@@ -178,3 +178,18 @@ def test_a_folder_of_models_joins_the_regression(tmp_path):
     assert npu_dv(*flags, cwd=tmp_path).returncode == 0
     results = (tmp_path / "sim_build/results.xml").read_text()
     assert "model.a b" in results and "model.more.twice" in results
+
+
+@pytest.mark.parametrize("beside_a_layer", [False, True])
+def test_an_output_that_is_an_input_or_a_constant_still_comes_from_the_rtl(
+    beside_a_layer, tmp_path
+):
+    writer, x = TfliteWriter(), np.arange(6, dtype=np.int8)
+    a, b, fixed = writer.tensor((6,), 0.5), writer.tensor((6,), 0.5), writer.constant(x + 9, 0.5)
+    computed = [writer.operator("NEG", [a], b)] if beside_a_layer else []
+    (tmp_path / "m.tflite").write_bytes(writer.content([a], [a, fixed, *computed]))
+    bug = plant(tmp_path / "rtl", "npu_responder", ("BITS'(word_i) &", "BITS'(~word_i) &"))
+    runner = Runner(Settings(sim="icarus", rtl=bug, output=tmp_path))
+    run = Plan(read_model(tmp_path / "m.tflite"), NpuConfig()).run([x[None]], runner)
+    assert not run.passed
+    np.testing.assert_array_equal(run.outputs[:2], [[~x], [~(x + 9)]])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from npu_dv.benchmarks import shrinking
 from npu_dv.case_file import load_case
 from npu_dv.debug.replay import case_counts
 from support import DIGITS, TIES_UP, npu_dv, plant, some_long, traced_cycles, value_in_cycle
@@ -130,3 +131,10 @@ def assert_waves_hold_the_failure(case):
     if failure.kind == "wrong value":
         assert value_in_cycle(fst, "mismatch", failure.cycle) == 1
         assert value_in_cycle(fst, "m_axis_tready", failure.cycle) == 1
+
+
+@pytest.mark.parametrize("block", shrinking.BUGS)
+def test_the_bugs_of_make_bench_can_still_be_planted(block, tmp_path):
+    module, *edit = shrinking.BUGS[block]
+    planted = plant(tmp_path, module, edit) / f"{module}.sv"
+    assert edit[1] in planted.read_text()

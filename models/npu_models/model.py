@@ -91,14 +91,24 @@ class Model:
             made_in |= dict.fromkeys(step.outputs, stage_of(step))
             for tensor in step.inputs:
                 last_read[tensor] = max(last_read.get(tensor, 0), stage_of(step))
+        # An int8 output that is simply an input or a constant still passes through the NPU.
+        unchanged = [
+            p.tensor for p in self.outputs if p.dtype == "int8" and p.tensor not in made_in
+        ]
         stages: list[Graph | Step] = []
         for stage, group in itertools.groupby(sorted(working, key=stage_of), stage_of):
             steps = list(group)
             if stage % 2 == 0:
                 stages += steps
                 continue
-            read = (n for step in steps for n in step.inputs if n not in self.constants)
-            inputs = dict.fromkeys(n for n in read if made_in.get(n) != stage)
+            read = [n for step in steps for n in step.inputs if made_in.get(n) != stage]
             outputs = [n for step in steps for n in step.outputs if last_read.get(n, 0) > stage]
-            stages.append(self.graph(steps, list(inputs), outputs))
+            stages.append(self._stage(steps, read + unchanged, outputs + unchanged))
+            unchanged = []
+        if set(unchanged) - self.constants.keys() and not self.refused:
+            stages.append(self._stage([], unchanged, unchanged))
         return stages
+
+    def _stage(self, steps: list[Step], read: list[int], outputs: list[int]) -> Graph:
+        inputs = dict.fromkeys(n for n in read if n not in self.constants)
+        return self.graph(steps, list(inputs), list(dict.fromkeys(outputs)))

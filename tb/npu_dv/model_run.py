@@ -10,7 +10,7 @@ from npu_dv.graph_run import graph_jobs, run_jobs
 from npu_dv.runner import Result, Runner
 from npu_dv.runtimes.opinion import MOST_INFERENCES, Opinion, opinions, their_values
 from npu_dv.runtimes.parent import run_step
-from npu_models import Graph, Input, ModelError, NpuConfig, compile_graph
+from npu_models import Graph, ModelError, NpuConfig, compile_graph
 from npu_models.model import Model, Step
 from npu_models.reference.checks import Array, Shape
 
@@ -63,8 +63,6 @@ class Plan:
         self.model, self.config, self.stages = model, config, model.stages()
         self.layers = [_report(model, step) for step in model.steps if step.listed]
         self._owners = {n.output: step.number for step in model.steps for n in step.layers}
-        if not self.graphs and not model.refused:
-            self.stages += _untouched(model)
         for graph in self.graphs:
             for index, device in enumerate(compile_graph(graph, config, store_layers=True).devices):
                 report = self.layers[self._owners[graph.layers[index].output]]
@@ -141,13 +139,6 @@ def _report(model: Model, step: Step) -> LayerReport:
     shape = model.shapes[outputs[0]] if outputs else ()
     reason = CONVERSION if step.convert else step.refusal
     return LayerReport(step.name, shape, "host" if step.on_host else "folded", reason=reason)
-
-
-def _untouched(model: Model) -> list[Graph]:
-    """Inputs that are also outputs, in a model that does nothing else."""
-    ports = [p for p in model.inputs if p in model.outputs and p.dtype == "int8"]
-    inputs = tuple(Input(port.tensor, port.shape) for port in ports)
-    return [Graph(inputs, (), tuple(port.tensor for port in ports))] if ports else []
 
 
 def _on_host(

@@ -15,7 +15,7 @@ BUGS = {
     "requant": ("npu_scale", "-shift_i[4:0]", "~shift_i[4:0]"),
     "mac_array": ("npu_mac_cell", "first_i ?", "first_i && !shift_i ?"),
     "pool": ("npu_pool_lane", "(24'(count_i) >> 1)", "(24'(count_i) - 1 >> 1)"),
-    "eltwise": ("npu_eltwise", "is_clamp ? 8'd0 : s_axis_tuser.zero_point", "8'd0"),
+    "eltwise": ("npu_eltwise", "is_raw ? 8'd0 : s_axis_tuser.zero_point", "8'd0"),
     "softmax": ("npu_exp", "32'd790015084", "32'd798015084"),
 }
 
