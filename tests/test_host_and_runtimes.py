@@ -120,7 +120,7 @@ def test_the_cycles_of_bands_leave_out_the_hosts_pauses(tmp_path):
     program = compile_graph(load_model(path))
     # Every word is loaded, looked up and stored twice; a packet adds its header, check and latency.
     least = 6 * 150 * 150 + sum(len(packet.beats) for packet in program.packets)
-    assert least < report["cycles"][0] < least + 17 * len(program.packets)
+    assert least < report["cycles"][0] < least + 12 * len(program.packets)
 
 
 def test_float_inputs_may_be_float64_but_must_be_finite(data, tmp_path):

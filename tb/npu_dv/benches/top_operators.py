@@ -85,6 +85,8 @@ class OperatorTests(TopPorts):
             shape = (draw.integer(1, 2), *self._image(draw, 4).shape)
             shapes = (draw.choice((shape, draw.broadcasting(shape))) for _ in "ab")
             yield run_alone(draw.binary(kind), *(draw.int8(*each) for each in shapes))
+        # One value for all channels, which the copy engine must spread over a word
+        yield run_alone(draw.add(), draw.int8(2, self.config.lanes), draw.int8(2, 1))
         yield from self._layers(draw, "lookup", 3)
 
     @test
