@@ -1,4 +1,7 @@
 npu_pkg.sv
+vpu/npu_vpu_pkg.sv
+vpu/npu_vpu_exact_pkg.sv
+vpu/npu_vpu_round_pkg.sv
 stream/npu_skid_buffer.sv
 stream/npu_pipeline.sv
 core/npu_ram.sv
@@ -31,5 +34,10 @@ mac/npu_mac_array.sv
 mac/npu_term_counter.sv
 mac/npu_weight_loader.sv
 mac/npu_weight_buffer.sv
+mac/npu_planes.sv
 mac/npu_convolver.sv
+vpu/npu_vpu_lane.sv
+vpu/npu_vpu_sequencer.sv
+vpu/npu_vpu.sv
+vpu/npu_vector_engine.sv
 npu_top.sv

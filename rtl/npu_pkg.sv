@@ -16,6 +16,9 @@ package npu_pkg;
     OP_CONV               = 8'h10,
     OP_DEPTHWISE          = 8'h11,
     OP_MATMUL             = 8'h12,
+    OP_RESCALE            = 8'h14,
+    OP_RESCALE_SINGLE     = 8'h15,
+    OP_WIDE_MATMUL        = 8'h16,
     OP_MAX_POOL           = 8'h20,
     OP_AVERAGE_POOL       = 8'h21,
     OP_ADD                = 8'h30,
@@ -30,6 +33,7 @@ package npu_pkg;
     OP_RESHAPE            = 8'h50,
     OP_COPY               = 8'h51,
     OP_LOOKUP             = 8'h60,
+    OP_VECTOR             = 8'h61,
     OP_SUM                = 8'h70,
     OP_REDUCE_MAX         = 8'h71,
     OP_REDUCE_MIN         = 8'h72,
@@ -174,7 +178,8 @@ package npu_pkg;
   } requant_lane_t;
 
   typedef struct packed {
-    logic [15:0] reserved;
+    logic [14:0] reserved;
+    logic        single_round;
     logic [7:0]  act_max;
     logic [7:0]  act_min;
     logic [7:0]  zero_point;
@@ -252,9 +257,12 @@ package npu_pkg;
   typedef struct packed {
     logic load;
     logic store;
-    logic convolution;    // a CONV, DEPTHWISE or MATMUL
+    logic convolution;    // anything that the convolver runs
     logic depthwise;
     logic matmul;
+    logic wide;           // a MATMUL whose results are int32
+    logic rescale;
+    logic single_round;
     logic sums_channels;  // a CONV or MATMUL
     logic pool;
     logic eltwise;
@@ -263,6 +271,7 @@ package npu_pkg;
     logic reshape;
     logic copy;
     logic lookup;
+    logic vector;
     logic reduce;
     logic has_window;
     logic by_byte;

@@ -1,4 +1,4 @@
-// An int8 NPU that runs whole models from one command stream; docs/packets.md gives the format.
+// An NPU that runs whole models from one command stream; docs/packets.md gives the format.
 // The engines are held in reset between commands, which also clears whatever an error left behind.
 module npu_top
   import npu_pkg::*;
@@ -8,6 +8,7 @@ module npu_top
     parameter  int REQUANT_LANES    = LANES,
     parameter  int ACTIVATION_BYTES = 262144,
     parameter  int WEIGHT_BYTES     = 16384,
+    parameter  int VECTOR_UNIT      = 1,
     localparam int STREAM_BYTES     = LANES > 8 ? LANES : 8
 ) (
     input logic clk_i,
@@ -55,6 +56,7 @@ module npu_top
   reply_t reply;
   logic checking, checked, bad_field, bad_address, running, engines_rst_n, replying, replied;
   logic payload_valid, weights_ready, weights_end, entry_ready, entries_end, stray;
+  logic instruction_ready, instructions_end, bad_instruction, payload_ready, payload_ends;
   logic result_valid, result_last, convolver_valid, convolver_fault, apu_fault;
   logic [ADDRESS_BITS:0] source_pixels, target_pixels;
   logic [CHANNEL_BITS-1:0] last_channel;
@@ -65,6 +67,10 @@ module npu_top
   assign target = command.target;
   assign last_channel = CHANNEL_BITS'(target.channels) - 1'b1;
   assign engines_rst_n = rst_ni && running;
+  assign {payload_ready, payload_ends} =
+      kind.load ? {1'b1, result_last} :
+      kind.lookup ? {entry_ready, entries_end} :
+      kind.vector ? {instruction_ready, instructions_end} : {weights_ready, weights_end};
 
   npu_opcode_kind u_kind (
       .engine_i   (3'(command.opcode >> 4)),
@@ -73,8 +79,9 @@ module npu_top
   );
 
   npu_decoder #(
-      .ROWS (ROWS),
-      .LANES(LANES)
+      .ROWS       (ROWS),
+      .LANES      (LANES),
+      .VECTOR_UNIT(VECTOR_UNIT)
   ) u_decoder (
       .clk_i,
       .rst_ni,
@@ -89,10 +96,11 @@ module npu_top
       .bad_address_i  (bad_address),
       .running_o      (running),
       .payload_valid_o(payload_valid),
-      .payload_ready_i(kind.load || (kind.lookup ? entry_ready : weights_ready)),
-      .payload_ends_i (kind.load ? result_last : kind.lookup ? entries_end : weights_end),
+      .payload_ready_i(payload_ready),
+      .payload_ends_i (payload_ends),
+      .bad_payload_i  (bad_instruction),
       .finished_i     (result_valid && result_last),
-      .fault_i        ((convolver_valid && convolver_fault) || apu_fault),
+      .fault_i        (convolver_fault || apu_fault),
       .stray_i        (stray),
       .replying_o     (replying),
       .reply_o        (reply),
@@ -145,7 +153,7 @@ module npu_top
       .stray_o        (stray)
   );
 
-  logic words_valid, is_padding, convolver_ready, apu_ready, responder_ready;
+  logic words_valid, is_padding, convolver_ready, apu_ready, vector_ready, responder_ready;
   logic [ROWS*WORD_BITS-1:0] words;
   logic [WORD_BITS-1:0] result;
   logic [LANES-1:0] write_lanes;
@@ -167,7 +175,8 @@ module npu_top
       .tag_i(request_tag),
       .fill_i(source.zero_point),
       .valid_o(words_valid),
-      .ready_i(kind.convolution ? convolver_ready : kind.store ? responder_ready : apu_ready),
+      .ready_i(kind.convolution ? convolver_ready : kind.store ? responder_ready :
+                   kind.vector ? vector_ready : apu_ready),
       .words_o(words),
       .filled_o(is_padding),
       .tag_o(tag)
@@ -175,8 +184,8 @@ module npu_top
 
   // ---------------------------------------------------------------- the engines
 
-  logic apu_valid;
-  logic [WORD_BITS-1:0] convolver_result, apu_result;
+  logic apu_valid, vector_valid;
+  logic [WORD_BITS-1:0] convolver_result, apu_result, vector_result;
 
   npu_convolver #(
       .ROWS         (ROWS),
@@ -190,6 +199,9 @@ module npu_top
       .rst_ni             (engines_rst_n && kind.convolution),
       .depthwise_i        (kind.depthwise),
       .matmul_i           (kind.matmul),
+      .wide_i             (kind.wide),
+      .rescale_i          (kind.rescale),
+      .single_round_i     (kind.single_round),
       .restream_i         (command.restream),
       .terms_i            (terms),
       .last_pixel_i       (ADDRESS_BITS'(target_pixels) - 1'b1),
@@ -235,11 +247,36 @@ module npu_top
       .fault_o       (apu_fault)
   );
 
+  if (VECTOR_UNIT != 0) begin : g_vector
+    npu_vector_engine #(
+        .LANES(LANES)
+    ) u_engine (
+        .clk_i,
+        .rst_ni         (engines_rst_n && kind.vector),
+        .payload_valid_i(payload_valid),
+        .payload_ready_o(instruction_ready),
+        .payload_i      (s_axis_tdata[63:0]),
+        .payload_ends_o (instructions_end),
+        .bad_payload_o  (bad_instruction),
+        .valid_i        (words_valid),
+        .ready_o        (vector_ready),
+        .word_i         (words[WORD_BITS-1:0]),
+        .lanes_i        (tag.lanes),
+        .last_i         (tag.last),
+        .result_valid_o (vector_valid),
+        .result_o       (vector_result)
+    );
+  end else begin : g_int8_only
+    assign {instruction_ready, instructions_end, bad_instruction, vector_ready, vector_valid} = '0;
+    assign vector_result = '0;
+  end
+
   // ---------------------------------------------------------------- writing results
 
-  assign result_valid = running && (kind.load ? payload_valid : convolver_valid || apu_valid);
-  assign result =
-      kind.load ? s_axis_tdata[WORD_BITS-1:0] : kind.convolution ? convolver_result : apu_result;
+  assign result_valid =
+      running && (kind.load ? payload_valid : convolver_valid || apu_valid || vector_valid);
+  assign result = kind.load ? s_axis_tdata[WORD_BITS-1:0] :
+      kind.convolution ? convolver_result : kind.vector ? vector_result : apu_result;
 
   npu_result_writer #(
       .LANES       (LANES),
@@ -250,7 +287,7 @@ module npu_top
       .rst_ni       (engines_rst_n),
       .by_byte_i    (kind.by_byte),
       .base_i       (ADDRESS_BITS'(target.address)),
-      .pixels_i     (ADDRESS_BITS'(target_pixels)),
+      .pixels_i     (ADDRESS_BITS'(kind.wide ? target_pixels << 2 : target_pixels)),
       .last_channel_i(last_channel),
       .copy_i       (kind.copy),
       .run_i        ((LANE_BITS + 1)'(copy.run)),

@@ -37,6 +37,7 @@ from npu_models.reference import (
     Window,
 )
 from npu_models.reference.fixed_point import quantize_multiplier
+from npu_models.vector.formats import from_planes, to_planes
 
 __all__ = [
     "Add",
@@ -79,6 +80,8 @@ __all__ = [
     "Transpose",
     "Window",
     "compile_graph",
+    "from_planes",
     "load_model",
     "quantize_multiplier",
+    "to_planes",
 ]

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from npu_models.graph import Constant, Graph, Input, Layer
 from npu_models.reference.checks import Array, Shape
 from npu_models.reference.tables import Quantization
+from npu_models.vector.formats import Format
 
 PLAIN_TYPES = ("bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8")
 UNIT_RANGE = Quantization(1 / 128, 0)
@@ -20,6 +21,7 @@ class Port:
     shape: Shape
     dtype: str
     quantization: Quantization = UNIT_RANGE  # of a float input, once converted
+    format: Format | None = None  # if it enters or leaves the graph as byte planes
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Step:
     layers: tuple[Layer, ...] = ()
     convert: Callable[[Array], Array] | None = None  # of one of the model's own inputs or outputs
     refusal: str = ""  # why the NPU cannot run it
-    listed: bool = True  # else it only reads the bytes of the step before it as wider integers
+    listed: bool = True  # else it only takes wide values apart into bytes, or puts them together
+    shape: Shape | None = None  # of its result, where that is not its last layer's
 
     @property
     def on_host(self) -> bool:
@@ -44,9 +47,21 @@ class Step:
         return f"layer {self.number} ({self.name})"
 
 
+def only_needed(steps: list[Step], needed: set[int]) -> tuple[Step, ...]:
+    """An operator whose result nothing reads any more, as after a fusion, is folded away."""
+    kept = []
+    for step in reversed(steps):
+        if needed.intersection(step.outputs) or not step.outputs:
+            needed.update(step.inputs)
+            kept.append(step)
+        else:
+            kept.append(replace(step, layers=(), convert=None, refusal=""))
+    return tuple(reversed(kept))
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
-    content: bytes  # the file, for the runtimes that run it or a part of it
+    content: bytes | None  # a .tflite file, for the runtimes that run it or a part of it
     inputs: tuple[Port, ...]
     steps: tuple[Step, ...]
     outputs: tuple[Port, ...]

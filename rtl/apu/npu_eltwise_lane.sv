@@ -33,6 +33,7 @@ module npu_eltwise_lane
       .value_i(squaring_i ? centred <<< SQUARE_HEADROOM : centred <<< HEADROOM),
       .multiplier_i,
       .shift_i,
+      .single_i(1'b0),
       .fault_i(1'b0),
       .value_o(scaled),
       .fault_o(fault)

@@ -83,7 +83,7 @@ module npu_operand_reader
       .base_i(kind_i.matmul ? ADDRESS_BITS'(command_i.second_address) :
                   ADDRESS_BITS'(source.address)),
       .second_base_i(ADDRESS_BITS'(command_i.second_address)),
-      .pixels_i(kind_i.matmul ? terms_i : source_pixels_i),
+      .pixels_i(kind_i.matmul ? terms_i : kind_i.rescale ? source_pixels_i << 2 : source_pixels_i),
       .last_channel_i(kind_i.matmul ? '0 : last_channel),
       .valid_o(linear_valid),
       .ready_i,

@@ -1,6 +1,7 @@
 // Runs a convolution: pairs each gathered tap with its weights, feeds the MAC array a term a cycle
 // and requantizes the sums. Results leave in memory order and cannot be refused.
-// A MATMUL's weights come from the activation memory, ahead of its taps.
+// A MATMUL's weights come from the activation memory, ahead of its taps. A wide one leaves out the
+// requantizer, and a rescale the array.
 module npu_convolver
   import npu_pkg::*;
 #(
@@ -16,6 +17,9 @@ module npu_convolver
 
     input logic                    depthwise_i,
     input logic                    matmul_i,
+    input logic                    wide_i,
+    input logic                    rescale_i,
+    input logic                    single_round_i,
     input logic                    restream_i,
     input logic [            23:0] terms_i,
     input logic [  PIXEL_BITS-1:0] last_pixel_i,
@@ -75,7 +79,7 @@ module npu_convolver
       .last_tile_i      (last_pixel_i[PIXEL_BITS-1-:TILE_BITS]),
       .last_group_i,
       .restream_i,
-      .constants_only_i (matmul_i),
+      .constants_only_i (matmul_i || rescale_i),
       .payload_valid_i,
       .payload_ready_o,
       .payload_i,
@@ -146,20 +150,28 @@ module npu_convolver
   logic [PIXEL_BITS-1:0] later_pixels_q;
   logic [LANES*MAC_BITS-1:0] mac_lanes;
   logic [LANES*REQUANT_BITS-1:0] requant_lanes;
-  logic [LANES*32-1:0] sums;
+  logic [LANES*32-1:0] sums, stored_accs, accs;
+  logic [LANES*8-1:0] plane, requantized;
   logic [LANES*4-1:0] sum_keep;
   logic [LANES-1:0] sum_live, sum_faults, faults, unused_keep;
-  logic tap_used_up, sum_valid, sum_ready, sum_last, unused_last, unused_tag;
+  logic tap_used_up, sum_valid, sum_ready, unused_sum_last, unused_last, unused_tag;
+  logic acc_valid, acc_ready, stored_valid, stored_ready, plane_valid, planes_sent, requant_valid;
 
   assign term_valid = tap_valid_i && !fetching_o && weights_valid && biases_valid;
   assign term = term_valid && term_ready;
   assign tap_used_up = source_lane_q == LANE_BITS'(tap_tag_i.last_lane);
-  assign tap_ready_o = fetching_o || (term && tap_used_up);
+  assign tap_ready_o =
+      rescale_i ? stored_ready && biases_valid : fetching_o || (term && tap_used_up);
   assign biases_done = term && tap_used_up && tap_tag_i.last && tap_tag_i.last_tile;
-  assign scales_done = sum_valid && sum_ready && later_pixels_q == 0;
-  assign sum_lanes = (LANE_BITS + 1)'($countones(sum_live));
+  assign scales_done = acc_valid && acc_ready && later_pixels_q == 0;
+  assign sum_lanes = (LANE_BITS + 1)'(rescale_i ? tap_tag_i.lanes : 8'($countones(sum_live)));
+  assign sum_ready = wide_i ? planes_sent : acc_ready;
+  assign acc_valid = stored_valid || (sum_valid && !wide_i);
+  assign accs = rescale_i ? stored_accs : sums;
+  assign result_valid_o = requant_valid || plane_valid;
+  assign result_o = wide_i ? plane : requantized;
   assign unused_tag = ^{tap_tag_i.target, tap_tag_i.last_lane};
-  assign fault_o = faults != 0;
+  assign fault_o = requant_valid && faults != 0;
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
@@ -167,7 +179,7 @@ module npu_convolver
       later_pixels_q <= last_pixel_i;
     end else begin
       if (term) source_lane_q <= tap_used_up ? '0 : source_lane_q + 1'b1;
-      if (sum_valid && sum_ready) begin
+      if (acc_valid && acc_ready) begin
         later_pixels_q <= scales_done ? last_pixel_i : later_pixels_q - 1'b1;
       end
     end
@@ -190,7 +202,11 @@ module npu_convolver
       biases[lane*BIAS_BITS+:32]
     };
     assign requant_lanes[lane*REQUANT_BITS+:REQUANT_BITS] = {
-      2'b00, scales[lane*37+31+:6], sum_faults[lane], scales[lane*37+:31], sums[lane*32+:32]
+      2'b00,
+      scales[lane*37+31+:6],
+      sum_valid && sum_faults[lane],
+      scales[lane*37+:31],
+      accs[lane*32+:32]
     };
   end
 
@@ -212,7 +228,25 @@ module npu_convolver
       .m_axis_tdata(sums),
       .m_axis_tkeep(sum_keep),
       .m_axis_tuser(sum_faults),
-      .m_axis_tlast(sum_last)
+      .m_axis_tlast(unused_sum_last)
+  );
+
+  npu_planes #(
+      .LANES(LANES)
+  ) u_planes (
+      .clk_i,
+      .rst_ni,
+      .sums_valid_i (sum_valid && wide_i),
+      .sums_ready_o (planes_sent),
+      .sums_i       (sums),
+      .plane_valid_o(plane_valid),
+      .plane_o      (plane),
+      .word_valid_i (tap_valid_i && rescale_i && biases_valid),
+      .word_ready_o (stored_ready),
+      .word_i       (tap_words_i[LANES*8-1:0]),
+      .acc_valid_o  (stored_valid),
+      .acc_ready_i  (acc_ready),
+      .acc_o        (stored_accs)
   );
 
   npu_requant #(
@@ -221,14 +255,16 @@ module npu_convolver
   ) u_requant (
       .clk_i,
       .rst_ni,
-      .s_axis_tvalid(sum_valid),
-      .s_axis_tready(sum_ready),
+      .s_axis_tvalid(acc_valid),
+      .s_axis_tready(acc_ready),
       .s_axis_tdata (requant_lanes),
-      .s_axis_tuser ({16'd0, act_max_i, act_min_i, output_zero_point_i, 8'(sum_lanes)}),
-      .s_axis_tlast (sum_last),
-      .m_axis_tvalid(result_valid_o),
+      .s_axis_tuser ({
+        15'd0, single_round_i, act_max_i, act_min_i, output_zero_point_i, 8'(sum_lanes)
+      }),
+      .s_axis_tlast (1'b1),
+      .m_axis_tvalid(requant_valid),
       .m_axis_tready(1'b1),
-      .m_axis_tdata (result_o),
+      .m_axis_tdata (requantized),
       .m_axis_tkeep (unused_keep),
       .m_axis_tuser (faults),
       .m_axis_tlast (unused_last)

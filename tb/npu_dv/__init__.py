@@ -1,4 +1,4 @@
-"""A cocotb verification environment for an int8 NPU."""
+"""A cocotb verification environment for an NPU."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from npu_dv.axis.traffic import Stalls
     from npu_dv.design import Design
     from npu_dv.failure import CheckError
+    from npu_dv.matching import Exact, Pearson, Tolerance, Ulps
     from npu_dv.scoreboard import Scoreboard
     from npu_models.layout import Field, Lanes, Layout
 
@@ -19,12 +20,16 @@ __all__ = [
     "Beats",
     "CheckError",
     "Design",
+    "Exact",
     "Field",
     "Lanes",
     "Layout",
+    "Pearson",
     "Scoreboard",
     "Stalls",
     "Stream",
+    "Tolerance",
+    "Ulps",
 ]
 
 # Loaded on first use, as importing cocotb would slow every command and every pytest run.
@@ -34,6 +39,7 @@ _HOMES = {
     "npu_dv.axis.traffic": ("Stalls",),
     "npu_dv.design": ("Design",),
     "npu_dv.failure": ("CheckError",),
+    "npu_dv.matching": ("Exact", "Pearson", "Tolerance", "Ulps"),
     "npu_dv.scoreboard": ("Scoreboard",),
     "npu_models.layout": ("Field", "Lanes", "Layout"),
 }

@@ -23,7 +23,7 @@ class SavedCase:
 
 
 # The names of these types and of their fields are the format. A new field needs a default.
-CASE_FILES = Archive("case", 2, (*CASE_TYPES, SavedCase, Failure))
+CASE_FILES = Archive("case", 3, (*CASE_TYPES, SavedCase, Failure))
 
 
 def save_case(path: Path, saved: SavedCase) -> None:

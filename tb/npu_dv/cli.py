@@ -10,6 +10,7 @@ from typing import NoReturn
 from npu_dv.commands import (
     attribute,
     bench,
+    conformance,
     coverage,
     doctor,
     fetch,
@@ -31,7 +32,7 @@ from npu_dv.errors import ToolError, UsageError
 from npu_models import ModelError
 
 COMMANDS = (
-    *(regress, run, inspect, fetch, attribute, replay, waves),
+    *(regress, run, inspect, conformance, fetch, attribute, replay, waves),
     *(lint, coverage, mutate, formal, synth, params, signoff, report),
     *(bench, doctor, setup),
 )
@@ -45,7 +46,7 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="npu-dv",
-        description="Verify an int8 NPU with cocotb, and run models on its RTL.",
+        description="Verify an NPU with cocotb, and run models on its RTL.",
         epilog="Exit status: 0 passed, 1 the design failed, 2 bad usage or input, 3 a tool failed.",
     )
     parser.add_argument("--version", action="version", version=f"npu-dv {version('npu-dv')}")

@@ -9,6 +9,7 @@ import numpy as np
 
 from npu_dv.axis.stream import Beats
 from npu_dv.case import Operation
+from npu_dv.matching import Rule
 from npu_models.reference.checks import Array, Shape
 
 
@@ -36,6 +37,7 @@ class Expected:
     origin: Operation | None = None  # what computes it, to explain a mismatch
     layer: int | None = None
     render: Callable[[Array], str] | None = None  # for a word of fields rather than a tensor
+    rule: Rule | None = None  # then the lanes carry the bits of `values`
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ class Comparison:
     def wrong_lanes(self) -> Array:
         """[beat, lane]: live, and the value or the fault flag differs."""
         expected, places = self.expected, self.places
-        differs = self.lanes != expected.values.ravel()[places]
+        if expected.rule:
+            differs = expected.rule.wrong(expected.values, self.typed).ravel()[places]
+        else:
+            differs = self.lanes != expected.values.ravel()[places]
         if expected.fault.any():
             should_fault = np.broadcast_to(expected.fault, expected.values.shape).ravel()[places]
             differs = np.where(should_fault, ~self.faults, differs | self.faults)
@@ -89,3 +94,10 @@ class Comparison:
     @property
     def actual(self) -> Array:
         return self.tensor(self.lanes)
+
+    @cached_property
+    def typed(self) -> Array:
+        """The bits that came, in the expected type. What never came is as expected."""
+        values = self.expected.values
+        got = self.actual.astype(f"u{values.itemsize}").view(values.dtype)
+        return np.where(self.tensor(self.places >= 0), got, values)

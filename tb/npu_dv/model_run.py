@@ -1,7 +1,7 @@
 """Runs a model file: its graphs on the RTL, and between them whatever is left to the host."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from npu_dv.graph_run import graph_jobs, run_jobs
 from npu_dv.runner import Result, Runner
 from npu_dv.runtimes.opinion import MOST_INFERENCES, Opinion, opinions, their_values
 from npu_dv.runtimes.parent import run_step
-from npu_models import Graph, ModelError, NpuConfig, compile_graph
+from npu_models import Graph, ModelError, NpuConfig, compile_graph, from_planes
+from npu_models.floating.distance import Distance, distance
 from npu_models.model import Model, Step
 from npu_models.reference.checks import Array, Shape
+from npu_models.reference.vector import Vector
 
 CONVERSION = "converts the model's own input or output"
 
@@ -29,6 +31,7 @@ class LayerReport:
     mismatches: int = 0
     reason: str = ""  # why it is on the host
     against: Opinion | None = None
+    ideal: Distance | None = None  # on its own inputs, in the first inferences
 
 
 @dataclass
@@ -38,15 +41,14 @@ class ModelRun:
     outputs: list[Array] | None = None  # each [inference, ...]; None if the RTL broke off
     cycles: list[int] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
+    in_planes: bool = False
 
     @property
     def passed(self) -> bool:
         return all(result.passed for result in self.results)
 
     def as_json(self) -> dict[str, Any]:
-        layers = [
-            vars(each) | {"against": each.against and vars(each.against)} for each in self.layers
-        ]
+        layers = map(asdict, self.layers)
         return {
             "version": 1,
             "passed": self.passed,
@@ -75,12 +77,30 @@ class Plan:
 
     def require_runnable(self, *, allow_host: bool) -> None:
         model = self.model
-        if model.refused and not (allow_host and self.graphs):
+        could_share = bool(self.graphs and model.content)
+        if model.refused and not (allow_host and could_share):
             remedies = [model.advice or "Rebuild the model without them"]
-            remedies += ["Or add --allow-host to run them on the host"] * bool(self.graphs)
+            remedies += ["Or add --allow-host to run them on the host"] * could_share
             raise ModelError("\n".join([model.refusals(), *remedies]))
         if not self.graphs:
             raise ModelError("none of its outputs needs the NPU; give a model with int8 operators")
+
+    def first_inputs(self, inputs: Sequence[Array]) -> list[Array]:
+        """Those of the first graph, when all that comes before it is conversions."""
+        ports = [port.tensor for port in self.model.inputs]
+        values = self._converted(dict(zip(ports, inputs, strict=True)))
+        return [values[given.tensor] for given in self.graphs[0].inputs]
+
+    def last_outputs(self, outputs: Sequence[Array]) -> list[Array]:
+        """The model's, from those of its only graph."""
+        values = self._converted(dict(zip(self.graphs[0].outputs, outputs, strict=True)))
+        return [values[port.tensor] for port in self.model.outputs]
+
+    def _converted(self, values: dict[int, Array]) -> dict[int, Array]:
+        for step in self.model.steps:
+            if step.convert and step.inputs[0] in values:
+                values[step.outputs[0]] = step.convert(values[step.inputs[0]])
+        return values
 
     def run(
         self,
@@ -94,8 +114,11 @@ class Plan:
     ) -> ModelRun:
         model, count = self.model, len(inputs[0])
         values = {port.tensor: x for port, x in zip(model.inputs, inputs, strict=True)}
+        if against and model.content is None:
+            raise ModelError(f"{against} runs only .tflite files; leave --against out")
         theirs = their_values(against, model, values) if against else {}
         run, cycles = ModelRun(self.config, [replace(n) for n in self.layers]), np.zeros(count, int)
+        run.in_planes = model.content is None
         for stage in self.stages:
             if isinstance(stage, Step):
                 values |= _on_host(model, stage, values, run.layers[stage.number])
@@ -123,7 +146,17 @@ class Plan:
             ours = self._every_tensor(values)
             for number, opinion in opinions(against, model, ours, theirs).items():
                 run.layers[number].against = opinion
+        if run.passed and run.in_planes:
+            self._measure(self._every_tensor(values), run)
         return run
+
+    def _measure(self, tensors: dict[int, Array], run: ModelRun) -> None:
+        for layer in (layer for graph in self.graphs for layer in graph.layers):
+            if isinstance(layer.operator, Vector):
+                ideal = layer.operator.ideal(*(tensors[n] for n in layer.inputs))
+                if ideal is not None:
+                    actual = from_planes(tensors[layer.output], layer.operator.format.dtype)
+                    run.layers[self._owners[layer.output]].ideal = distance(actual, ideal)
 
     def _every_tensor(self, values: dict[int, Array]) -> dict[int, Array]:
         """The scoreboard has found the RTL's layers equal to these."""
@@ -134,6 +167,9 @@ class Plan:
 
 
 def _report(model: Model, step: Step) -> LayerReport:
+    if step.shape is not None:
+        device = "host" if step.refusal else "folded"
+        return LayerReport(step.name, step.shape, device, reason=step.refusal)
     widened = (each for each in model.steps if each.number == step.number and not each.listed)
     outputs = step.outputs if step.outputs[:1] < (model.stored_tensors,) else next(widened).outputs
     shape = model.shapes[outputs[0]] if outputs else ()

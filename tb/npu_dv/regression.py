@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from npu_dv import paths
+from npu_dv import paths, rtl
 from npu_dv.benches import BENCHES
 from npu_dv.case_file import kept_jobs
 from npu_dv.coverage import store
@@ -73,9 +73,21 @@ def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
     return [job for job in known if job.name in chosen]
 
 
+def within_reach(jobs: list[Job], folder: Path | None) -> list[Job]:
+    """RTL written for an earlier release keeps passing: it is told of the tests that it misses."""
+    for pattern, reason in rtl.later_tests(rtl.replacement_files(folder)).items():
+        for name in fnmatch.filter(dict.fromkeys(job.name for job in jobs), pattern):
+            console.say(f"{name} is not run: {reason}")
+            jobs = [job for job in jobs if job.name != name]
+    if not jobs:
+        raise UsageError(f"{folder}: its RTL can run none of the chosen tests; choose others")
+    return jobs
+
+
 def regress(selection: Selection, settings: Settings) -> list[Result]:
     """Prints progress and a summary, and writes results.xml."""
     jobs = chosen_jobs(selection, small=simulator_named(settings.sim).name == "icarus")
+    jobs = within_reach(jobs, settings.rtl)
     drawn = [job for job in jobs if job.given is None]
     jobs += [replace(job, seed=job.seed + n) for n in range(1, selection.seeds) for job in drawn]
     if selection.design and not selection.tests:

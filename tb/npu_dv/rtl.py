@@ -6,6 +6,12 @@ from pathlib import Path
 from npu_dv import paths
 from npu_dv.errors import UsageError
 
+# What the first release's ports lacked: the module, a word that shows it there, and its tests
+LATER_FEATURES = {
+    ("npu_requant", "single_round"): ("requant.single_rounding", "top.int32_rescale"),
+    ("npu_top", "VECTOR_UNIT"): ("top.int32_*", "top.vector_*"),
+}
+
 
 def our_files() -> list[Path]:
     return [paths.RTL / line for line in (paths.RTL / "npu.f").read_text().split()]
@@ -54,6 +60,16 @@ def sources_of(top: str, replacements: dict[str, Path]) -> tuple[Path, ...]:
     return tuple(files[name] for name in packages_first if name in needed)
 
 
+def later_tests(replacements: dict[str, Path]) -> dict[str, str]:
+    """Patterns of tests that a user's files cannot pass, as they lack a feature; and why."""
+    return {
+        pattern: f"{replacements[module].name} has no {word}"
+        for (module, word), patterns in LATER_FEATURES.items()
+        if module in replacements and word.encode() not in replacements[module].read_bytes()
+        for pattern in patterns
+    }
+
+
 def renames_instances(replacements: dict[str, Path]) -> bool:
     """Whether the streams between our blocks may no longer be where the checkers look for them."""
     ours = {path.stem: path for path in our_files()}
@@ -61,5 +77,11 @@ def renames_instances(replacements: dict[str, Path]) -> bool:
     def instances(path: Path) -> set[bytes]:
         return set(re.findall(rb"\bu_\w+", path.read_bytes()))
 
-    parents = replacements.keys() & {"npu_top", "npu_convolver", "npu_apu", "npu_operand_reader"}
+    parents = replacements.keys() & {
+        "npu_top",
+        "npu_convolver",
+        "npu_apu",
+        "npu_operand_reader",
+        "npu_vector_engine",
+    }
     return any(not instances(ours[name]) <= instances(replacements[name]) for name in parents)

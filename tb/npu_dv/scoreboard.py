@@ -9,6 +9,8 @@ from npu_dv.axis.stream import Beats, Stream
 from npu_dv.comparison import Comparison, Expected, one_packet, row_places
 from npu_dv.debug.explain import describe
 from npu_dv.failure import CheckError, Failure
+from npu_dv.matching import Rule
+from npu_models import ParameterError
 from npu_models.reference.operator import NO_FAULT
 
 PIECE = 1 << 16
@@ -28,12 +30,20 @@ class Scoreboard:
         self.expected: list[Expected] = []
         self._observed = [stream.no_beats()]
 
-    def expect(self, tensor: ArrayLike | Expected, name: str = "output") -> None:
-        """A plain tensor should come as one packet, each row starting a new beat."""
+    def expect(
+        self, tensor: ArrayLike | Expected, name: str = "output", rule: Rule | None = None
+    ) -> None:
+        """A plain tensor should come as one packet, each row starting a new beat.
+
+        Under a `rule`, each lane carries the bits of a float of the tensor's type.
+        """
         if not isinstance(tensor, Expected):
             values = np.atleast_1d(tensor)
+            bits = self.stream.slots["result"].field.bits
+            if rule and 8 * values.itemsize != bits:
+                raise ParameterError(f"{name} is {values.dtype}, but a lane has {bits} bits")
             places = row_places(values.shape, self.lanes)
-            tensor = Expected(name, values, places, one_packet(len(places)), NO_FAULT)
+            tensor = Expected(name, values, places, one_packet(len(places)), NO_FAULT, rule=rule)
         self.expected.append(tensor)
 
     def observe(self, beats: Beats) -> None:

@@ -60,9 +60,16 @@ class Draw:
         self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         self.small = small
         self.aims = aims  # coverage bins that are still empty
+        self._done: set[str] = set()
 
     def size(self, full: T, small: T) -> T:
         return small if self.small else full
+
+    def once(self, what: str) -> bool:
+        """For what is too slow to repeat under every kind of traffic."""
+        first = what not in self._done
+        self._done.add(what)
+        return first
 
     def aimed(self, point: str, anything: Sequence[Sequence[object]]) -> list[str]:
         """The rest of the name of an empty bin of `point` or, without one, some of `anything`."""

@@ -11,8 +11,9 @@ from npu_dv import archive, paths
 from npu_dv.errors import UsageError
 from npu_models import ModelError
 from npu_models.model import PLAIN_TYPES, Model
-from npu_models.reference.checks import Array
+from npu_models.reference.checks import Array, Shape
 from npu_models.reference.tables import dequantize
+from npu_models.vector.formats import Format
 
 LARGEST_DRAWN = 2**26
 
@@ -26,12 +27,21 @@ def random_inputs(model: Model, seed: int) -> list[Array]:
             raise ModelError(
                 f"an input is {port.dtype} of shape {port.shape}; use a smaller int8 one"
             )
+        if port.format is not None:
+            inputs.append(_random_values(rng, shape, port.format))
+            continue
         steps = rng.integers(-128, 128, shape, np.int8)
         if port.dtype.startswith("float"):
             inputs.append(dequantize(port.quantization, steps).clip(-1e30, 1e30).astype(port.dtype))
         else:
             inputs.append((steps if port.dtype.endswith("int8") else steps & 1).astype(port.dtype))
     return inputs
+
+
+def _random_values(rng: np.random.Generator, shape: Shape, format: Format) -> Array:
+    limit = {Format.INT32: 2**15, Format.INT8: 128, Format.INT4: 8}.get(format, 1)
+    values = rng.normal(size=shape) if format.is_float else rng.integers(-limit, limit, shape)
+    return values.astype(format.dtype).view(format.file_dtype)
 
 
 def read_inputs(path: Path, model: Model) -> tuple[list[Array], bool]:
@@ -48,16 +58,23 @@ def read_inputs(path: Path, model: Model) -> tuple[list[Array], bool]:
         if array.dtype.kind == "f" and given.dtype == "float32":
             with np.errstate(over="ignore"):
                 arrays[name] = array.astype(np.float32)
-            if not np.isfinite(arrays[name]).all():
+            if given.format is None and not np.isfinite(arrays[name]).all():
                 raise UsageError(f"{path}: {name} holds NaN or infinity; give finite values")
         elif array.dtype.name != given.dtype:
             how = "quantize it with the input's scale and zero point, then " * (
                 "int8" in given.dtype
             )
+            if given.format is not None:
+                how = "take its bits and " * given.dtype.startswith("u")
+            wanted = given.dtype if given.format is None else given.format.label
             raise UsageError(
-                f"{path}: {name} is {array.dtype}, but the model takes {given.dtype}; "
+                f"{path}: {name} is {array.dtype}, but the model takes {wanted}; "
                 f"{how}save it as np.{given.dtype}"
             )
+        else:
+            arrays[name] = array.astype(given.dtype, copy=False)  # in this machine's byte order
+        if given.format is Format.INT4 and ((array < -8) | (array > 7)).any():
+            raise UsageError(f"{path}: {name} is int4; give one value from -8 to 7 in each int8")
         if array.shape != given.shape and (array.shape[1:] != given.shape or not array.size):
             raise UsageError(
                 f"{path}: {name} has shape {array.shape}, but the model takes {given.shape}; give "

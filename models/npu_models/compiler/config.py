@@ -7,13 +7,14 @@ from npu_models.errors import ParameterError
 
 @dataclass(frozen=True, kw_only=True)
 class NpuConfig:
-    """The parameters of npu_top, in lower case. Each is a power of two."""
+    """The parameters of npu_top, in lower case. Each size is a power of two."""
 
     rows: int = 8
     lanes: int = 8
     requant_lanes: int = 8
     activation_bytes: int = 256 << 10
     weight_bytes: int = 16 << 10
+    vector_unit: int = 1
 
     def __post_init__(self) -> None:
         limits = {
@@ -29,6 +30,8 @@ class NpuConfig:
                 raise ParameterError(
                     f"{name.upper()} must be a power of two from {lowest} to {highest}, not {value}"
                 )
+        if self.vector_unit not in (0, 1):
+            raise ParameterError(f"VECTOR_UNIT must be 0 or 1, not {self.vector_unit}")
 
     @property
     def mac_units(self) -> int:
@@ -48,4 +51,4 @@ class NpuConfig:
 
     @property
     def parameters(self) -> dict[str, int]:
-        return {name.upper(): value for name, value in asdict(self).items()}
+        return {name.upper(): int(value) for name, value in asdict(self).items()}

@@ -12,6 +12,7 @@ from npu_models.compiler.memory import Image, Stored
 from npu_models.compiler.moving import move, source_view
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.site import Command, Site
+from npu_models.compiler.vectors import lower_vector
 from npu_models.errors import ParameterError
 from npu_models.reference import (
     ArgMax,
@@ -35,16 +36,24 @@ from npu_models.reference.checks import INT8, Shape
 from npu_models.reference.convolution import WeightedSum
 from npu_models.reference.elementwise import Binary, Rescaled
 from npu_models.reference.fixed_point import DOUBLE
+from npu_models.reference.matmul import product_shape
 from npu_models.reference.pooling import Pool
 from npu_models.reference.reduction import Reduction
+from npu_models.reference.vector import Vector
+from npu_models.reference.wide import Rescale, WideMatMul
 
-LARGEST_PAD = 2**16 - 1
+LARGEST_PAD = LONGEST_SIDE = 2**16 - 1
+RESCALES = {DOUBLE: Opcode.RESCALE, "single": Opcode.RESCALE_SINGLE}
+UNUSED_SCALE = Requant(np.zeros(1, int), np.zeros(1, int))
 
 
 @singledispatch
 def lower(operator: Operator, site: Site) -> Stored:
     """Gives the site its commands, if anything must move, and says where the result then lies."""
     return move(operator, site)
+
+
+lower.register(Vector, lower_vector)
 
 
 @lower.register
@@ -66,18 +75,23 @@ def _fully_connected(operator: FullyConnected, site: Site) -> Stored:
 
 
 @lower.register
-def _matmul(operator: BatchMatMul, site: Site) -> Stored:
+def _matmul(operator: BatchMatMul | WideMatMul, site: Site) -> Stored:
     """A block of the second operand's columns already lies as a group's weights would."""
-    *batch, rows, columns = site.output_shape
+    *batch, rows, columns = product_shape(*site.shapes)
+    opcode, requant, planes = (
+        (Opcode.WIDE_MATMUL, UNUSED_SCALE, 4)
+        if isinstance(operator, WideMatMul)
+        else (Opcode.MATMUL, operator.requant, 1)
+    )
     terms, lanes = site.shapes[0][-1], site.config.lanes
     if terms > site.config.weight_words:
         raise ParameterError(
             f"a sum may have at most {site.config.weight_words} terms, as the weight buffer has"
         )
     (a, b), target = site.sources, site.new(site.output_shape)
-    fields = _output_fields(operator.requant)
+    fields = _output_fields(requant)
     fields["source_zero_point"], fields["weight_zero_point"] = operator.zero_points
-    constants = payloads.constants(np.zeros(lanes, int), operator.requant, np.zeros(lanes, int))
+    constants = payloads.constants(np.zeros(lanes, int), requant, np.zeros(lanes, int))
     each_a = source_view(site).broadcast((*batch, rows, terms))
     each_b = source_view(site, 1).broadcast((*batch, terms, columns))
     one_a = site.new((rows, terms))
@@ -89,9 +103,33 @@ def _matmul(operator: BatchMatMul, site: Site) -> Stored:
         for block, first in enumerate(range(0, columns, lanes)):
             second = replace(b, offset=block * b.image.pixels + int(each_b.at(index).start[0]))
             image = Image(1, rows, min(lanes, columns - first), lanes)
-            part = Stored(image, target.buffer, block * target.image.pixels + number * rows)
-            computes = (*index, slice(None), slice(first, first + lanes))
-            site.emit(Command(Opcode.MATMUL, one_a, part, fields, second, constants, (), computes))
+            part = Stored(
+                image, target.buffer, block * target.image.pixels + number * rows * planes
+            )
+            computes = (*index, ..., slice(first, first + lanes))
+            site.emit(Command(opcode, one_a, part, fields, second, constants, (), computes))
+    return target
+
+
+@lower.register
+def _rescale(operator: Rescale, site: Site) -> Stored:
+    """A command has one group's constants. With one scale, it can take all the whole blocks."""
+    requant, lanes, (source,) = operator.requant, site.config.lanes, site.sources
+    if requant.rounding not in RESCALES:
+        raise ParameterError(f"the NPU has no rounding {requant.rounding}")
+    target, fields = site.new(site.output_shape), _output_fields(replace(requant, rounding=DOUBLE))
+    pixels, channels, first = target.image.pixels, target.image.channels, 0
+    while first < channels:
+        most = (channels - first) // lanes if requant.multiplier.size == 1 else 1
+        blocks, live = min(max(1, most), LONGEST_SIDE), min(lanes, channels - first)
+        image, offset = Image(blocks, pixels, live, lanes), first // lanes * pixels
+        scales = requant.for_channels(np.minimum(first + np.arange(lanes), channels - 1))
+        constants = payloads.constants(np.zeros(lanes, int), scales, np.zeros(lanes, int))
+        tensors = Stored(image, source.buffer, 4 * offset), Stored(image, target.buffer, offset)
+        computes, first = (..., slice(first, first + blocks * lanes)), first + blocks * lanes
+        site.emit(
+            Command(RESCALES[requant.rounding], *tensors, fields, None, constants, (), computes)
+        )
     return target
 
 

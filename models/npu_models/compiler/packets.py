@@ -19,6 +19,9 @@ class Opcode(IntEnum):
     CONV = 0x10
     DEPTHWISE = 0x11
     MATMUL = 0x12
+    RESCALE = 0x14
+    RESCALE_SINGLE = 0x15
+    WIDE_MATMUL = 0x16
     MAX_POOL = 0x20
     AVERAGE_POOL = 0x21
     ADD = 0x30
@@ -33,6 +36,7 @@ class Opcode(IntEnum):
     RESHAPE = 0x50
     COPY = 0x51
     LOOKUP = 0x60
+    VECTOR = 0x61
     SUM = 0x70
     REDUCE_MAX = 0x71
     REDUCE_MIN = 0x72

@@ -29,6 +29,8 @@ from npu_models.reference.checks import Array, Shape
 from npu_models.reference.elementwise import Binary
 from npu_models.reference.pooling import Pool
 from npu_models.reference.reduction import Reduction
+from npu_models.reference.vector import TERM, Vector
+from npu_models.reference.wide import Rescale, WideMatMul
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,8 @@ def period(operator: Operator, shapes: tuple[Shape, ...], axis: int) -> int | No
     """A band must hold whole periods along an axis, or lie within one. None: it cannot be cut."""
     if isinstance(operator, Tile):
         return shapes[0][axis]
+    if axis == -2 and isinstance(operator, Vector | WideMatMul):  # a value's planes
+        return None
     if axis == -1 and isinstance(operator, DepthwiseConv2D):
         return int(operator.bias.size) // shapes[0][-1]
     return None if axis == -1 and isinstance(operator, Softmax) else 1
@@ -117,13 +121,38 @@ def _fully_connected(operator: FullyConnected, shapes: tuple[Shape, ...], result
 
 
 @restrict.register
-def _matmul(operator: BatchMatMul, shapes: tuple[Shape, ...], result: Region) -> Part:
-    (*batch, rows, columns), terms = result.spans, range(shapes[0][-1])
+def _matmul(operator: BatchMatMul | WideMatMul, shapes: tuple[Shape, ...], result: Region) -> Part:
+    spans = _without_planes(result) if isinstance(operator, WideMatMul) else result.spans
+    (*batch, rows, columns), terms = spans, range(shapes[0][-1])
     a, b = (
         _broadcast(shapes[0], (*batch, rows, terms)),
         _broadcast(shapes[1], (*batch, terms, columns)),
     )
     return operator, [a, b]
+
+
+def _without_planes(result: Region) -> tuple[range, ...]:
+    if len(result.spans[-2]) != result.whole[-2]:
+        raise ParameterError("a value's bytes cannot be parted")
+    return (*result.spans[:-2], result.spans[-1])
+
+
+@restrict.register
+def _vector(operator: Vector, shapes: tuple[Shape, ...], result: Region) -> Part:
+    spans, sources = _without_planes(result), list[Region | None]()
+    for shape, axes in zip(shapes, operator.axes, strict=True):
+        *rows, channels = (
+            range(size) if axis == TERM or size == 1 else spans[axis]
+            for axis, size in zip(axes, (*shape[:-2], shape[-1]), strict=True)
+        )
+        sources.append(Region(shape, (*rows, range(shape[-2]), channels)))
+    return operator, sources
+
+
+@restrict.register
+def _rescale(operator: Rescale, shapes: tuple[Shape, ...], result: Region) -> Part:
+    source = Region(shapes[0], result.spans).along(-2, range(4))
+    return Rescale(operator.requant.for_channels(result.spans[-1])), [source]
 
 
 @restrict.register

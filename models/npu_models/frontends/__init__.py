@@ -26,23 +26,27 @@ def read_model(path: str | os.PathLike[str], config: NpuConfig | None = None) ->
     """With `config`, an operator that goes past that NPU's limits is refused too."""
     # Imported here so that simulators, which never read models, start without the schema.
     from npu_models.frontends.tflite import read_tflite
+    from npu_models.frontends.tosa import read_tosa
 
     with naming(path):
         try:
             with Path(path).open("rb") as file:
                 content = file.read(LARGEST_FILE + 1)
         except OSError as error:
-            raise ModelError(f"{error.strerror}; give the path of a .tflite file") from error
+            raise ModelError(
+                f"{error.strerror}; give the path of a .tflite or .tosa file"
+            ) from error
         if len(content) > LARGEST_FILE:
             raise ModelError(
                 f"it is over the limit of {LARGEST_FILE >> 20} MiB; use a smaller model"
             )
-        return read_tflite(content, config)
+        return (read_tosa if content[4:8] == b"TOSA" else read_tflite)(content, config)
 
 
 def load_model(path: str | os.PathLike[str]) -> Graph:
     """The int8 graph of a .tflite file, without the conversions of float32 or uint8 at its ends.
 
+    That of a .tosa file has all its tensors in byte planes.
     Every ModelError names the file, the cause and the remedy.
     """
     model = read_model(path)

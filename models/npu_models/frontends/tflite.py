@@ -14,10 +14,11 @@ from npu_models.frontends import (
     tflite_reductions,
     tflite_windows,
 )
+from npu_models.frontends.limits import damaged
 from npu_models.frontends.tflite_conversions import conversion
-from npu_models.frontends.tflite_file import ModelFile, Node, damaged
+from npu_models.frontends.tflite_file import ModelFile, Node
 from npu_models.frontends.tflite_operands import Known, Operands, quantization
-from npu_models.model import UNIT_RANGE, Model, Port, Step
+from npu_models.model import UNIT_RANGE, Model, Port, Step, only_needed
 
 CONVERTERS = {
     **tflite_windows.CONVERTERS,
@@ -50,7 +51,7 @@ def read_tflite(content: bytes, config: NpuConfig | None = None) -> Model:
         Port(n.index, n.shape, n.dtype, converted.get(n.index, UNIT_RANGE)) for n in file.inputs
     )
     outputs = tuple(Port(n.index, known.shapes[n.index], n.dtype) for n in file.outputs)
-    needed = _only_needed(steps, {port.tensor for port in outputs})
+    needed = only_needed(steps, {port.tensor for port in outputs})
     return Model(
         content,
         inputs,
@@ -100,18 +101,6 @@ def _steps(number: int, node: Node, known: Known, config: NpuConfig | None) -> I
         yield replace(as_stored, inputs=(made[-1],), convert=operands.widen, listed=False)
     else:
         yield step
-
-
-def _only_needed(steps: list[Step], needed: set[int]) -> tuple[Step, ...]:
-    """An operator whose result nothing reads any more, as after a fusion, is folded away."""
-    kept = []
-    for step in reversed(steps):
-        if needed.intersection(step.outputs) or not step.outputs:
-            needed.update(step.inputs)
-            kept.append(step)
-        else:
-            kept.append(replace(step, layers=(), convert=None, refusal=""))
-    return tuple(reversed(kept))
 
 
 def _advice(file: ModelFile) -> str:

@@ -9,25 +9,19 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from npu_models.errors import ModelError
+from npu_models.frontends.limits import (
+    HIGHEST_RANK,
+    MOST_ELEMENTS,
+    MOST_OPERATORS,
+    MOST_TENSORS,
+    damaged,
+    names_of,
+)
 from npu_models.model import PLAIN_TYPES
 from npu_models.reference.checks import Array, Shape
 
-MOST_OPERATORS = 10_000
-MOST_TENSORS = 50_000
-HIGHEST_RANK = 6
-MOST_ELEMENTS = 2**28
-
-
-def names_of(enumeration: type) -> dict[int, str]:
-    return {code: name for name, code in vars(enumeration).items() if name.isupper()}
-
-
 OPERATOR_NAMES = names_of(schema.BuiltinOperator)
 TYPE_NAMES = {code: name.lower() for code, name in names_of(schema.TensorType).items()}
-
-
-def damaged(cause: str) -> ModelError:
-    return ModelError(f"the file is damaged or cut short ({cause}); copy or convert it again")
 
 
 @dataclass(frozen=True)
@@ -74,7 +68,7 @@ def parse(content: bytes) -> ModelFile:
     if not content:
         raise ModelError("the file is empty; copy or convert the model again")
     if content[4:8] != b"TFL3":
-        raise ModelError("this is not a TensorFlow Lite model; convert it to an int8 .tflite file")
+        raise ModelError("this is not a TensorFlow Lite model, nor TOSA; convert it to either")
     try:
         return _parse(content)
     except ModelError:

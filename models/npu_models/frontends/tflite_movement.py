@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from npu_models.errors import ParameterError
-from npu_models.frontends.tflite_file import MOST_ELEMENTS
+from npu_models.frontends.limits import MOST_ELEMENTS
 from npu_models.frontends.tflite_operands import Converter, Operands, counted_back
 from npu_models.reference import Concatenate, Gather, Pad, Reshape, Slice, Tile, Transpose
 from npu_models.reference.checks import Shape

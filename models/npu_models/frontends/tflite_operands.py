@@ -9,15 +9,8 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from npu_models.errors import ArithmeticFault, ModelError, ParameterError
-from npu_models.frontends.tflite_file import (
-    HIGHEST_RANK,
-    MOST_ELEMENTS,
-    ModelFile,
-    Node,
-    Tensor,
-    damaged,
-    names_of,
-)
+from npu_models.frontends.limits import HIGHEST_RANK, MOST_ELEMENTS, damaged, names_of
+from npu_models.frontends.tflite_file import ModelFile, Node, Tensor
 from npu_models.graph import Layer
 from npu_models.reference import Operator, Requant, Reshape, checks
 from npu_models.reference.checks import INT8, Array, Shape

@@ -31,19 +31,26 @@ class BatchMatMul(Operator):
         self.requant.require_one_scale(self.name)
 
     def output_shape(self, *shapes: Shape) -> Shape:
-        a, b = shapes
-        if min(len(a), len(b)) < 2 or a[-1] != b[-2]:
-            raise ParameterError(f"matrices of shapes {a} and {b} cannot be multiplied")
-        if a[-1] > MOST_TERMS:
-            raise ParameterError(f"a sum may have at most {MOST_TERMS} terms")
-        return (*checks.broadcast(a[:-2], b[:-2]), a[-2], b[-1])
+        return product_shape(*shapes)
 
     def macs(self, *shapes: Shape) -> int:
         return math.prod(self.output_shape(*shapes)) * shapes[0][-1]
 
     def trace(self, *inputs: Array) -> Trace:
-        a, b = (
-            np.subtract(x, zero_point, dtype=np.float64)
-            for x, zero_point in zip(inputs, self.zero_points, strict=True)
-        )
-        return self.requant.trace(wide(a @ b))
+        return self.requant.trace(product(inputs, self.zero_points))
+
+
+def product_shape(a: Shape, b: Shape) -> Shape:
+    if min(len(a), len(b)) < 2 or a[-1] != b[-2]:
+        raise ParameterError(f"matrices of shapes {a} and {b} cannot be multiplied")
+    if a[-1] > MOST_TERMS:
+        raise ParameterError(f"a sum may have at most {MOST_TERMS} terms")
+    return (*checks.broadcast(a[:-2], b[:-2]), a[-2], b[-1])
+
+
+def product(operands: tuple[Array, ...], zero_points: tuple[int, int]) -> Array:
+    a, b = (
+        np.subtract(x, zero_point, dtype=np.float64)
+        for x, zero_point in zip(operands, zero_points, strict=True)
+    )
+    return wide(a @ b)

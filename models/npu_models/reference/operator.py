@@ -35,6 +35,10 @@ class Operator(ABC):
     def macs(self, *shapes: Shape) -> int:
         return 0
 
+    def told(self, result: Array, index: Shape) -> str:
+        """The value that stands at, or has a byte at, an index of a result."""
+        return str(result[index])
+
     def checked_shape(self, *shapes: Shape) -> Shape:
         if len(shapes) != self.arity:
             raise ParameterError(f"{self.name} takes {self.arity} tensors, not {len(shapes)}")

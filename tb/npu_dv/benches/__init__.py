@@ -10,6 +10,7 @@ from npu_dv.benches.reduce import ReduceBench
 from npu_dv.benches.requant import RequantBench
 from npu_dv.benches.softmax import SoftmaxBench
 from npu_dv.benches.top import TopBench
+from npu_dv.benches.vpu import VpuBench
 
 BENCHES: dict[str, type[Bench]] = {
     bench.name: bench
@@ -22,6 +23,7 @@ BENCHES: dict[str, type[Bench]] = {
         LookupBench,
         ReduceBench,
         CopyBench,
+        VpuBench,
         TopBench,
     )
 }

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from npu_dv.benches.header_limits import POOLS
 from npu_dv.benches.inference import Damage
@@ -9,6 +10,8 @@ from npu_dv.stimulus import Draw
 from npu_models import NpuConfig, Program
 from npu_models.compiler.packets import BEGIN, COMMAND, COPY, HEADER_WORDS, Cause, Opcode
 from npu_models.layout import Layout
+from npu_models.vector.formats import Format
+from npu_models.vector.instructions import INSTRUCTION, LONGEST_PROGRAM, Code
 
 Damages = Iterator[Damage]
 
@@ -119,3 +122,22 @@ def bad_copies(packet: int, config: NpuConfig) -> Damages:
         for lane, name in itertools.product(range(config.lanes - run + 1, config.lanes), starts):
             fields = run | lane << COPY.slots[name].offset - 8
             yield Damage(packet, Cause.BAD_ADDRESS, patch=(8, 120, fields))
+
+
+def bad_programs(program: Program) -> Damages:
+    """For a program whose VECTOR command has three instructions."""
+    (packet,) = (n for n, each in enumerate(program.packets) if each.opcode is Opcode.VECTOR)
+    first, format = COMMAND.bits, INSTRUCTION.slots["format"]
+    for damage in reserved_bits(packet, INSTRUCTION):
+        assert damage.patch is not None
+        yield replace(damage, patch=(first + damage.patch[0], 1, 1))
+    for code in range(len(Code), 32):
+        yield Damage(packet, Cause.BAD_FIELD, patch=(first, 5, code))
+    for code in range(len(Format), 16):
+        yield Damage(packet, Cause.BAD_FIELD, patch=(first + format.offset, 4, code))
+    yield Damage(packet, Cause.LATE_TLAST, patch=(first, 5, Code.FINISH))
+    for count, cause in (
+        (LONGEST_PROGRAM, Cause.EARLY_TLAST),
+        (LONGEST_PROGRAM + 1, Cause.BAD_FIELD),
+    ):
+        yield Damage(packet, cause, HEADER_WORDS + count, (first, 64 * count, 0))

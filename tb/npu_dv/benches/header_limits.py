@@ -1,7 +1,7 @@
 """Headers on either side of every limit, each with the cause that docs/packets.md gives for it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from npu_dv.benches.inference import Damage
 from npu_dv.stimulus import Draw
@@ -10,11 +10,13 @@ from npu_models.compiler import packets
 from npu_models.compiler.packets import COMMAND, HEADER_WORDS, Cause, Opcode
 
 Header = dict[str, int]
-SUMS_CHANNELS = (Opcode.CONV, Opcode.MATMUL)
-CONVOLUTIONS = (*SUMS_CHANNELS, Opcode.DEPTHWISE)
-WITH_PAYLOAD = (*CONVOLUTIONS, Opcode.LOAD, Opcode.LOOKUP)
+MATMULS, RESCALES = (Opcode.MATMUL, Opcode.WIDE_MATMUL), (Opcode.RESCALE, Opcode.RESCALE_SINGLE)
+WIDE = (Opcode.WIDE_MATMUL, *RESCALES, Opcode.VECTOR)
+SUMS_CHANNELS = (Opcode.CONV, *MATMULS)
+CONVOLUTIONS = (*SUMS_CHANNELS, Opcode.DEPTHWISE, *RESCALES)
+WITH_PAYLOAD = (*CONVOLUTIONS, Opcode.LOAD, Opcode.LOOKUP, Opcode.VECTOR)
 POOLS = (Opcode.MAX_POOL, Opcode.AVERAGE_POOL, *(code for code in Opcode if code >= Opcode.SUM))
-OPCODES = [code for code in Opcode if code > Opcode.END and code is not Opcode.COPY]
+OPCODES = [code for code in Opcode if code > Opcode.END and code not in (Opcode.COPY, *WIDE)]
 ROLES = ("source", "target")
 SIZES = [
     name for name in COMMAND.slots if name.endswith(("height", "width", "channels", "_y", "_x"))
@@ -32,9 +34,11 @@ def _terms(header: Header) -> int:
 
 
 def _words(header: Header, address: str, config: NpuConfig) -> int:
-    if address == "second_address" and header["opcode"] == Opcode.MATMUL:
+    if address == "second_address" and header["opcode"] in MATMULS:
         return _terms(header)
     role = "target" if address == "target_address" else "source"
+    if header["opcode"] in (RESCALES if role == "source" else [Opcode.WIDE_MATMUL]):
+        return 4 * _pixels(header, role)
     return _pixels(header, role) * -(-header[f"{role}_channels"] // config.lanes)
 
 
@@ -52,7 +56,8 @@ def cause_of(header: Header, config: NpuConfig) -> Cause:
         agree = opcode is Opcode.CONV or (target[2] <= config.lanes and buffered)
     else:
         agree = source[2] * depth == target[2]
-        agree &= opcode in (Opcode.DEPTHWISE, *POOLS) or source == target
+        agree &= opcode in (Opcode.DEPTHWISE, Opcode.VECTOR, *POOLS) or source == target
+        agree &= opcode not in RESCALES or (target[2] <= config.lanes and buffered)
     if (
         not agree
         or not all(header[name] for name in SIZES)
@@ -75,9 +80,10 @@ def _factors(draw: Draw, count: int, most: int, highest: int = 2**16 - 1) -> lis
     return list(draw.rng.permutation(factors).tolist())
 
 
-def _header(draw: Draw, config: NpuConfig) -> Header:
+def _header(draw: Draw, config: NpuConfig, opcodes: Sequence[Opcode]) -> Header:
     """Legal, or nearly so, but for the tensors or windows that are drawn without a limit."""
-    opcode = draw.choice(draw.choice((OPCODES, CONVOLUTIONS, (Opcode.RESHAPE, *WITH_PAYLOAD))))
+    kinds = draw.choice((opcodes, CONVOLUTIONS, (Opcode.RESHAPE, *WITH_PAYLOAD)))
+    opcode = draw.choice([code for code in kinds if code in opcodes])
     header = packets.NEUTRAL_FIELDS | {"opcode": opcode, "restream": int(draw.chance(0.3))}
     for role in ROLES:
         most = 2**53 if draw.chance(0.2) else config.activation_words
@@ -85,8 +91,12 @@ def _header(draw: Draw, config: NpuConfig) -> Header:
         channels = blocks * config.lanes << draw.integer(0, 3) * (most > 2**52)
         channels = min(channels, 2**24 - 1) - draw.choice((0, 0, config.lanes - 1))
         header |= {f"{role}_height": height, f"{role}_width": width, f"{role}_channels": channels}
-    if opcode is Opcode.MATMUL:
+    if opcode in RESCALES:
+        header["source_channels"] = draw.integer(1, config.lanes + 1)
+    if opcode in MATMULS:
         header["target_channels"] = draw.integer(1, config.lanes + 1)
+    elif opcode is Opcode.VECTOR:
+        header["target_channels"] = header["source_channels"]
     elif opcode is Opcode.DEPTHWISE:
         (depth,) = _factors(
             draw, 1, (2**24 - 1) // header["source_channels"] >> draw.integer(0, 16)
@@ -111,10 +121,12 @@ def _header(draw: Draw, config: NpuConfig) -> Header:
     return header
 
 
-def headers(draw: Draw, config: NpuConfig, count: int) -> Iterator[Damage]:
+def headers(
+    draw: Draw, config: NpuConfig, count: int, opcodes: Sequence[Opcode] = OPCODES
+) -> Iterator[Damage]:
     """In place of a program's first command. A legal one is cut short once it has passed."""
     while count:
-        header = _header(draw, config)
+        header = _header(draw, config, opcodes)
         cause, has_payload = cause_of(header, config), header["opcode"] in WITH_PAYLOAD
         if cause is Cause.NONE and (
             not has_payload or _words(header, "target_address", config) < 2
@@ -125,6 +137,6 @@ def headers(draw: Draw, config: NpuConfig, count: int) -> Iterator[Damage]:
             continue  # it may be refused for either its size or its shapes
         bits = int.from_bytes(COMMAND.pack_one(header).tobytes(), "little")
         count -= 1
-        yield Damage(
-            1, cause or Cause.EARLY_TLAST, HEADER_WORDS + has_payload, (0, COMMAND.bits, bits)
-        )
+        # The word after the header is zero, which is a legal instruction too.
+        patch = (0, COMMAND.bits + 64 * has_payload, bits)
+        yield Damage(1, cause or Cause.EARLY_TLAST, HEADER_WORDS + has_payload, patch)

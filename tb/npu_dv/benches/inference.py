@@ -161,9 +161,16 @@ def relays(program: Program, expected: Sequence[Expected]) -> Iterator[Relay]:
         received, done, pause = received + len(places), number, sent + starts[number + 1]
 
 
-def longest_silence(graph: Graph, lanes: int) -> int:
+def longest_silence(program: Program) -> int:
     """A bound on the cycles of the slowest layer, with every bank conflict that it could have."""
-    cycles = [0]
+    graph, lanes, cycles = program.graph, program.config.lanes, [0]
+    for packet in (each for each in program.packets if each.opcode is Opcode.VECTOR):
+        header = packet.beats[:HEADER_WORDS, :8].reshape(1, -1)
+        width, channels = (
+            COMMAND.unpack(header, f"source_{n}")[0, 0] for n in ("width", "channels")
+        )
+        # At worst the whole program runs for each word, and a copy gathers that word by the byte.
+        cycles.append(int(width * -(-channels // lanes)) * (3 * len(packet.beats) + lanes))
     for index, layer in enumerate(graph.layers):
         shape = graph.shapes[layer.output]
         size, pixels = math.prod(shape), math.prod(shape[:-1])

@@ -1,5 +1,8 @@
 """The requantizer's bench."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 
 from npu_dv.axis.stream import Stream
@@ -21,7 +24,14 @@ LANE = (
     Field("shift", 6, signed=True),
     reserved(2),
 )
-USER = Layout(Field("lanes", 8), int8("zero_point"), int8("act_min"), int8("act_max"), reserved(16))
+USER = Layout(
+    Field("lanes", 8),
+    int8("zero_point"),
+    int8("act_min"),
+    int8("act_max"),
+    Field("single_round", 1),
+    reserved(15),
+)
 EVERY_SHIFT = np.arange(SHIFTS[0], SHIFTS[1] + 1)
 
 
@@ -55,7 +65,9 @@ class RequantBench(Bench):
         )
         lowest, highest = requant.activation
         settings = {"zero_point": requant.zero_point, "act_min": lowest, "act_max": highest}
-        return fields | settings
+        # A described design has its one rounding built in.
+        single = requant.rounding == "single" and not self.adapter
+        return fields | settings | {"single_round": int(single)}
 
     def _channels(self, draw: Draw) -> int:
         return draw.integer(1, 3 * self.lanes)
@@ -88,6 +100,13 @@ class RequantBench(Bench):
             acc = ((2 * draw.integers(-8, 7, shape) + 1) << (30 - power)).clip(*INT32)
             shift = -draw.integers(0, 1, shape[1])
             yield Operation(Requant(multiplier, shift, draw.integer(-20, 20)), (acc,))
+
+    @test
+    def single_rounding(self, draw: Draw) -> Operations:
+        """TOSA's other rounding, at the same ties, and beat by beat in turn with the usual one."""
+        for each in itertools.chain(self.ties(draw), self.extremes(draw)):
+            yield replace(each, operator=replace(each.operator, rounding="single"))
+            yield Operation(each.operator, (each.inputs[0][:1],))
 
     @test
     def shifts(self, draw: Draw) -> Operations:

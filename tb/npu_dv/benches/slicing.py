@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from npu_dv.benches.block_operators import Moves, TileSums
+from npu_dv.benches.vpu_operator import LaneProgram, optional_instructions, with_instructions
 from npu_dv.case import Operation
 from npu_models import (
     BatchMatMul,
@@ -23,8 +24,10 @@ from npu_models.reference.convolution import WeightedSum
 from npu_models.reference.elementwise import Binary
 from npu_models.reference.movement import Rearrangement
 from npu_models.reference.pooling import Pool
+from npu_models.reference.vector import Vector
+from npu_models.reference.wide import Rescale, WideMatMul
 
-CHANNEL, TERM = "channel", "term"
+CHANNEL, TERM, INSTRUCTION = "channel", "term", "instruction"
 _SPATIAL = {"row": 0, "column": 1}
 _KERNEL = {"kernel row": 0, "kernel column": 1}
 
@@ -36,6 +39,8 @@ def axes(operation: Operation) -> dict[str, int]:
         return {"0": len(x), CHANNEL: operator.bias.size, TERM: x.shape[1]}
     if isinstance(operator, Moves):
         return {f"loop {n}": int(count) for n, count in enumerate(operator.counts)}
+    if isinstance(operator, LaneProgram):
+        return {"0": len(x), CHANNEL: x.shape[-1], INSTRUCTION: optional_instructions(operator)}
     if _by_region(operation):
         shape = operator.output_shape(*(each.shape for each in operation.inputs))
         return {str(axis): length for axis, length in enumerate(shape)}
@@ -61,6 +66,8 @@ def take(operation: Operation, axis: str, indices: Array) -> Operation:
             np.arange(len(operator.counts)) == int(axis[5:]), len(indices), operator.counts
         )
         return Operation(replace(operator, counts=counts), inputs)
+    if axis == INSTRUCTION:
+        return with_instructions(operation, indices)
     if _by_region(operation):
         return _region(operation, int(axis), range(indices[0], indices[-1] + 1))
     if isinstance(operator, FullyConnected):
@@ -89,7 +96,8 @@ def _by_region(operation: Operation) -> bool:
     """Whether the axes are the result's, as the inputs' do not match them."""
     operator, inputs = operation.operator, operation.inputs
     broadcasts = isinstance(operator, Binary) and inputs[0].shape != inputs[1].shape
-    return broadcasts or not inputs[0].ndim or isinstance(operator, Rearrangement | BatchMatMul)
+    kinds = Rearrangement | BatchMatMul | Vector | WideMatMul | Rescale
+    return broadcasts or not inputs[0].ndim or isinstance(operator, kinds)
 
 
 def _region(operation: Operation, axis: int, span: range) -> Operation:

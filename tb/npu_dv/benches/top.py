@@ -13,6 +13,7 @@ from npu_dv.benches.top_errors import ErrorTests
 from npu_dv.benches.top_operators import OperatorTests
 from npu_dv.benches.top_ports import TopPorts, run_network
 from npu_dv.benches.top_sizes import SizeTests
+from npu_dv.benches.top_wide import WideTests
 from npu_dv.case import COCOTBEXT, Operation
 from npu_dv.coverage.top import FAMILIES
 from npu_dv.stimulus import Draw
@@ -53,7 +54,7 @@ class NetworkTests(TopPorts):
         yield Operation(Inference(load_model(folder / "digits.tflite")), (chosen,))
 
 
-class TopBench(SizeTests, ErrorTests, OperatorTests, NetworkTests):
+class TopBench(SizeTests, ErrorTests, WideTests, OperatorTests, NetworkTests):
     """Its tests come in the reverse of that order, so that mutants meet the slowest last."""
 
     other_tests: ClassVar[Mapping[str, Test]] = {

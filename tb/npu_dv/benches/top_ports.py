@@ -17,6 +17,7 @@ from npu_dv.benches.pool import PoolBench
 from npu_dv.benches.reduce import ReduceBench
 from npu_dv.benches.requant import RequantBench
 from npu_dv.benches.softmax import SoftmaxBench
+from npu_dv.benches.vpu import VpuBench
 from npu_dv.case import Operation
 from npu_dv.comparison import Expected
 from npu_dv.design import Design
@@ -39,7 +40,13 @@ BLOCKS: dict[str, type[Bench]] = {
     "u_apu.u_lookup": LookupBench,
     "u_apu.u_reduce": ReduceBench,
     "u_reader.u_copy": CopyBench,
+    "g_vector.u_engine.u_vpu": VpuBench,
 }
+
+
+def inner_blocks(config: NpuConfig) -> dict[str, Design]:
+    present = {path: n for path, n in BLOCKS.items() if config.vector_unit or n is not VpuBench}
+    return {path: bench.our_design(config) for path, bench in present.items()}
 
 
 def run_alone(operator: Operator, *inputs: Array) -> Operation:
@@ -57,10 +64,12 @@ class TopPorts(Bench):
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
-        blocks = {path: bench.our_design(config) for path, bench in BLOCKS.items()}
+        blocks, parameters = inner_blocks(config), config.parameters
+        if config.vector_unit:  # the default, which a user's own npu_top need not declare
+            del parameters["VECTOR_UNIT"]
         return Design(
             top="npu_top",
-            parameters=config.parameters,
+            parameters=parameters,
             input=Stream("s_axis", Layout(Lanes(config.stream_bytes, int8("byte")))),
             output=Stream("m_axis", Layout(Lanes(config.stream_bytes, int8("result"))), keep=True),
             inner_streams=tuple(
@@ -84,7 +93,7 @@ class TopPorts(Bench):
         return inference.render_reply(packet.data[0, :8])
 
     def patience(self, operation: Operation) -> int:
-        return inference.longest_silence(operation.operator.graph, self.config.lanes)
+        return inference.longest_silence(inference.program_of(operation.operator, self.config))
 
     def _operations(self, chosen: Test, draw: Draw) -> tuple[Operation, ...]:
         """Each model lies somewhere else in the memory."""

@@ -12,7 +12,7 @@ from npu_models.profile import beyond_profile_1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, help="a .tflite file")
+    parser.add_argument("model", type=Path, help="a .tflite or .tosa file")
     options.add_params(parser)
 
 
@@ -33,7 +33,8 @@ def main(arguments: argparse.Namespace) -> int:
     )
     console.table(("layer", "shape", "device", "profile 1", "MACs"), rows, left=4)
     if count := len(model.refused):
-        remedy = model.advice or "`npu-dv run --allow-host` leaves them to the host"
+        to_host = "`npu-dv run --allow-host` leaves them to the host"
+        remedy = model.advice or (to_host if model.content else "Rebuild the model without them")
         console.say(f"The NPU cannot run {count} of these operators. {remedy}.")
     return 0
 

@@ -39,7 +39,7 @@ def config(text: str) -> NpuConfig:
         name, _, value = setting.partition("=")
         if name.upper() not in known:
             raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
-        values[name.lower()] = whole_number(1, 2**31)(value)
+        values[name.lower()] = whole_number(0, 2**31)(value)
     values.setdefault("requant_lanes", values.get("lanes", known["LANES"]))
     try:
         return NpuConfig(**values)

@@ -1,4 +1,4 @@
-"""Run the regression on a smaller array, on a larger one, and with fewer requantizer lanes."""
+"""Run the regression on a smaller array, on a larger one, and on a lean int8-only build."""
 
 import argparse
 from dataclasses import replace
@@ -10,7 +10,7 @@ from npu_dv.regression import regress
 from npu_dv.report import console
 from npu_dv.runner import exit_status
 
-SIZES = ("ROWS=4,LANES=4", "ROWS=16,LANES=16", "REQUANT_LANES=2")
+SIZES = ("ROWS=4,LANES=4", "ROWS=16,LANES=16", "REQUANT_LANES=2,VECTOR_UNIT=0")
 
 add_arguments = add_scope
 

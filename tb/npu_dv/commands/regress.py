@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--cases", type=Path, metavar="DIR", help="kept cases, in a folder a block (default: cases)"
     )
-    add("--models", type=Path, metavar="DIR", help="also run each .tflite file in this folder")
+    add("--models", type=Path, metavar="DIR", help="also run each model file in this folder")
     options.add_design(parser)
     options.add_params(parser)
     options.add_simulation(parser)

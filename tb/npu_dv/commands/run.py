@@ -1,4 +1,4 @@
-"""Run a .tflite model on the RTL, and score each layer against the reference."""
+"""Run a .tflite or .tosa model on the RTL, and score each layer against the reference."""
 
 import argparse
 import json
@@ -32,7 +32,7 @@ def _chance(text: str) -> float:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", type=Path, help="a .tflite file, quantized to int8")
+    add("model", type=Path, help="a .tflite file quantized to int8, or a TOSA 1.0 file")
     add("--input", type=Path, help="a .npy, or a .npz with input_0, ... (default: random values)")
     add("--output", type=Path, help="a .npz for the RTL's output_0, ...")
     add("--json", type=Path, help="a file for the cycles and the table of layers")

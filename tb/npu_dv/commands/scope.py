@@ -9,7 +9,7 @@ from npu_dv.commands import options
 from npu_dv.description import load_design
 from npu_dv.design import Design
 from npu_dv.job import Job
-from npu_dv.regression import Selection, chosen_jobs
+from npu_dv.regression import Selection, chosen_jobs, within_reach
 from npu_dv.report import console
 from npu_dv.runner import Runner, Settings
 from npu_dv.signoff.page import write_page
@@ -39,7 +39,7 @@ class Scope:
         return cls(selection, settings, fingerprint(arguments.rtl, design, arguments.params))
 
     def jobs(self) -> list[Job]:
-        return chosen_jobs(self.selection)
+        return within_reach(chosen_jobs(self.selection), self.settings.rtl)
 
     def designs(self) -> dict[str, Design]:
         runner, jobs = Runner(self.settings), {job.block: job for job in self.jobs()}

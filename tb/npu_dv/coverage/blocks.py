@@ -11,7 +11,7 @@ from npu_dv.coverage.bins import Bins
 from npu_models import NpuConfig
 from npu_models.compiler.packets import LONGEST_SOFTMAX
 from npu_models.reference.checks import INT8, SHIFTS, Array
-from npu_models.reference.fixed_point import rshift, scale_steps
+from npu_models.reference.fixed_point import DOUBLE, rshift, scale_steps
 from npu_models.reference.softmax import exponentials
 
 Fields: TypeAlias = Mapping[str, Array]
@@ -38,8 +38,11 @@ def requant(bins: Bins, sent: Fields, got: Fields, config: NpuConfig) -> None:
     acc, multiplier, shift = (sent[name][in_sight] for name in ("acc", "multiplier", "shift"))
     product, _, _ = scale_steps(acc, multiplier, shift)
     whole, right = (acc << np.maximum(shift, 0)) * multiplier, np.maximum(-shift, 0)
+    single = np.broadcast_to(sent["single_round"], in_sight.shape)[in_sight] == 1
     bins.by_sign("tie.high_product", (whole % 2**31 == 2**30) & (right == 0), acc)
-    bins.by_sign("tie.shift", 2 * (product % (1 << right)) == 1 << right, product)
+    bins.by_sign("tie.shift", ~single & (2 * (product % (1 << right)) == 1 << right), product)
+    twice, once = (scale_steps(acc, multiplier, shift, rule)[1] for rule in (DOUBLE, "single"))
+    bins.by_sign("single_rounding.differs", single & (once != twice), acc)
     bins.point("shift", shift, range(SHIFTS[0], SHIFTS[1] + 1))
     bins.point("zero_point", sent["zero_point"][in_sight.any(axis=1)], INT8)
     bins.by_sign("fault.left_shift", got["fault"] > sent["fault"], sent["acc"])

@@ -8,8 +8,10 @@ from npu_dv.benches.bench import Bench
 from npu_dv.case import Phase
 from npu_dv.coverage import blocks, top
 from npu_dv.coverage.bins import Bins
+from npu_dv.coverage.vpu import vpu
 from npu_dv.observer import Observer
 
+BLOCKS = vars(blocks) | {"vpu": vpu}
 STATES = ("idle", "starved", "held", "moving")  # by {tvalid, tready}
 
 
@@ -32,7 +34,7 @@ class Sampler(Observer):
         bench = self._bench
         if bench.name == "top":
             top.sample(self._bins, sent, got, bench.config)
-        elif not bench.adapter and (sample := getattr(blocks, bench.name, None)):
+        elif not bench.adapter and (sample := BLOCKS.get(bench.name)):
             fields = _fields(bench.design.input, sent), _fields(bench.design.output, got)
             sample(self._bins, *fields, bench.config)
 

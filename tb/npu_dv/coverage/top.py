@@ -7,12 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from npu_dv.axis.stream import Beats
+from npu_dv.benches.header_limits import WIDE
 from npu_dv.coverage.bins import Bins
 from npu_models import NpuConfig
 from npu_models.compiler.packets import COMMAND, COPY, HEADER_WORDS, REPLY, Cause, Opcode, Reply
 from npu_models.reference.checks import Array
 
-OPERATORS = [code for code in Opcode if code > Opcode.STORE]
+OPERATORS = [code for code in Opcode if code > Opcode.STORE and code not in WIDE]
 # For pairs, the operations that differ only inside a block count as one.
 FAMILY = {code: code.name for code in OPERATORS}
 FAMILY |= {code: "BINARY" for code in OPERATORS if Opcode.SUB <= code <= Opcode.PRELU}
@@ -34,7 +35,14 @@ def sample(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> None:
     is_status = kind == Reply.STATUS
     for each in Cause:
         bins.flag(f"status.{each.name}", is_status & (cause == each))
-    for code in (Opcode.CONV, Opcode.MATMUL, Opcode.ADD, Opcode.SOFTMAX, Opcode.SUM):
+    for code in (
+        Opcode.CONV,
+        Opcode.MATMUL,
+        Opcode.ADD,
+        Opcode.SOFTMAX,
+        Opcode.SUM,
+        Opcode.RESCALE,
+    ):
         bins.flag(f"fault.{code.name}", (cause == Cause.ARITHMETIC_FAULT) & (opcode == code))
     causes = cause[is_status]
     bins.flag("status.passes_after_error", (causes[:-1] != 0) & (causes[1:] == 0))
@@ -48,6 +56,9 @@ def sample(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> None:
     headers = headers.reshape(-1, COMMAND.bytes)
     for code in OPERATORS:
         bins.flag(f"command.{code.name}", headers[:, 0] == code)
+    for code in WIDE if config.vector_unit else WIDE[:-1]:
+        mine = COMMAND.unpack(headers[headers[:, 0] == code], "target_channels")
+        bins.point(f"wide.{code.name}", np.sign(mine - config.lanes), (-1, 0))
     _copies(bins, headers[headers[:, 0] == Opcode.COPY], config)
     fields = {name: COMMAND.unpack(headers, name)[:, 0] for name in COMMAND.slots}
     _windows(bins, fields)

@@ -39,11 +39,13 @@ def _wrong_values(
     (beat, lane, index), shape = comparison.first_wrong, expected.values.shape
     should_fault = np.broadcast_to(expected.fault, shape)[index]
     faulted = comparison.faults[beat, lane]
-    wanted = "a fault" if should_fault else expected.values[index]
-    got = "a fault" if faulted else comparison.lanes[beat, lane]
+    told = origin.operator.told if origin else lambda values, place: str(values[place])
+    actual = comparison.typed if expected.rule else comparison.actual
+    wanted = "a fault" if should_fault else told(expected.values, index)
+    got = "a fault" if faulted else told(actual, index)
     trace = origin.operator.trace(*origin.inputs) if origin else {}
     steps = [
-        f"{name}={np.broadcast_to(value, shape)[index]}"
+        f"{name}={np.broadcast_to(value, shape)[index]!s}"
         for name, value in trace.items()
         if name not in ("result", "fault")
     ]
@@ -54,6 +56,8 @@ def _wrong_values(
         f"first at {list(index)}, lane {lane}, {where}",
         f"  {' '.join(steps)}{'    ' * bool(steps)}expected {wanted}, got {got}",
     ]
+    if expected.rule:
+        lines.append(f"under {expected.rule}: {expected.rule.findings(expected.values, actual)}")
     if traits := common_traits(comparison):
         lines.append(f"all {wrong} are {'; '.join(traits)}")
     if culprits := _culprits(comparison, others):

@@ -22,7 +22,7 @@ def common_traits(comparison: Comparison) -> list[str]:
         and inside[live].mean() ** max(1, count - 1) < COINCIDENCE
         and count > 1
     ]
-    if not comparison.faults[wrong].any():
+    if not comparison.faults[wrong].any() and not comparison.expected.rule:
         errors = (comparison.lanes - comparison.expected.values.ravel()[comparison.places])[wrong]
         if count > 1 and (errors == errors[0]).all():
             traits.insert(0, f"off by {errors[0]:+d}")

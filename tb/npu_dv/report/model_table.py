@@ -16,10 +16,16 @@ def show(run: ModelRun, settings: Settings, against: str | None, *, disputed: bo
     for number, layer in enumerate(run.layers):
         if layer.reason:
             console.say(f"layer {number} ({layer.op}) is on the host: {layer.reason}")
+    _distances(run)
     if against and run.passed:
         _opinions(run, against)
     for number, output in enumerate(run.outputs or ()):
-        if output[0].size > 1 and output[0].size == output.shape[-1]:
+        # Unsigned outputs of a .tosa file are the bits of floats.
+        if (
+            not (run.in_planes and output.dtype.kind in "ub")
+            and output[0].size > 1
+            and output[0].size == output.shape[-1]
+        ):
             winners = output.reshape(len(output), -1).argmax(axis=1)
             shown = " ".join(map(str, winners[:SHOWN_INFERENCES]))
             more = " ..." * (len(winners) > SHOWN_INFERENCES)
@@ -62,6 +68,25 @@ def _layers(run: ModelRun) -> None:
     console.table(
         ("layer", "shape", "device", "MACs", "cycles", "MAC use", "mismatches"), rows, left=3
     )
+
+
+def _distances(run: ModelRun) -> None:
+    rows = [
+        (
+            f"{number} {layer.op}",
+            f"{ideal.largest_difference:.3g}",
+            f"{ideal.ulps:.3g}",
+            f"{ideal.pearson:.7f}" if ideal.pearson >= -1 else "-",
+            ideal.not_finite,
+            ideal.unmatched,
+        )
+        for number, layer in enumerate(run.layers)
+        if (ideal := layer.ideal)
+    ]
+    if rows:
+        console.say("Each layer against float64, on the same inputs:")
+        headings = ("layer", "largest difference", "in ulps", "Pearson", "not finite", "unmatched")
+        console.table(headings, rows)
 
 
 def _opinions(run: ModelRun, runtime: str) -> None:

@@ -35,6 +35,7 @@ def run_on(
     made = {n for step in model.steps if step.number in operators for n in step.outputs}
     folded = {n for step in model.steps for n in step.outputs if n in model.constants} - made
     constants = {tensor: model.constants[tensor] for tensor in folded}
+    assert model.content is not None
     excerpt = Excerpt(model.content, operators, dict(model.shapes), constants, inputs, outputs)
     children = multiprocessing.get_context("forkserver")
     children.set_forkserver_preload(_PRELOADED)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from npu_dv import paths
-from npu_dv.benches.top_ports import BLOCKS
+from npu_dv.benches.top_ports import inner_blocks
 from npu_dv.design import Design
 from npu_dv.errors import ToolError
 from npu_dv.job import Job
@@ -27,7 +27,7 @@ class BaselineError(Exception):
 
 def _inner_blocks(test: Job) -> list[Design]:
     """The top's mutants are all in logic that no other bench reaches."""
-    return [bench.our_design(test.config) for bench in BLOCKS.values() if test.block == "top"]
+    return list(inner_blocks(test.config).values()) if test.block == "top" else []
 
 
 class Campaign:
