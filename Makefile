@@ -5,7 +5,7 @@ VENV_PYTHON := .venv/bin/python
 NPU_DV := .venv/bin/npu-dv
 
 # The shell reads each knob from its environment, so spaces and quotes in one stay text.
-export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MODELS MUTANTS BUDGET
+export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MODELS MUTANTS BUDGET EXTRAS
 knob = $${$(1):+"--$(2)=$$$(1)"}
 REPLACED = $(call knob,RTL,rtl)
 SCOPE = $(REPLACED) $(call knob,BLOCK,block) $(call knob,DESIGN,design) \
@@ -17,7 +17,7 @@ SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
 MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
 
 .PHONY: regress waves setup test test-long test-models lint bench clean help venv venv-dev
-.PHONY: coverage mutate formal synth params signoff
+.PHONY: coverage mutate formal synth params sweep signoff
 
 regress: venv ## Run the benches (the default)
 	@$(NPU_DV) regress $(SCOPE) $(TESTS) $(SIMULATION)
@@ -35,7 +35,7 @@ test: venv-dev ## Test the models, the RTL and the environment itself
 test-long: venv-dev ## The few tests that take minutes each
 	@$(VENV_PYTHON) -m pytest -m long $(PYTEST_FLAGS)
 
-test-models: venv-dev ## 500 random graphs, and 1000 corrupted model files
+test-models: venv-dev ## Hundreds of random graphs and corrupted model files
 	@$(VENV_PYTHON) -m pytest -m campaign --capture=no $(PYTEST_FLAGS)
 
 lint: venv-dev ## ruff, mypy and Verilator -Wall
@@ -56,11 +56,14 @@ formal: venv ## Prove the stream rules, the rounding shift and the clamp
 synth: venv ## Cells, memory bits and logic depth of each block
 	@$(NPU_DV) synth $(SCOPE)
 
-params: venv ## The regression on three other sizes of NPU
+params: venv ## The regression on three other builds of the NPU
 	@$(NPU_DV) params $(SCOPE)
 
 signoff: venv ## All of the above, into sim_build/report/index.html
 	@$(NPU_DV) signoff $(SCOPE) $(MUTATION) $(call knob,BUDGET,budget)
+
+sweep: venv ## Measure the vector unit's accuracy on the RTL
+	@$(NPU_DV) sweep $(REPLACED) $(call knob,TEST,test) $(call knob,JOBS,jobs) $(SIMULATION)
 
 bench: venv ## Measure speed
 	@$(NPU_DV) bench
@@ -73,10 +76,10 @@ help: ## Show this
 	@echo
 	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
-	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120'
+	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  EXTRAS=tosa'
 
 venv:
-	@$(PYTHON) scripts/make_venv.py
+	@$(PYTHON) scripts/make_venv.py "$$EXTRAS"
 
 venv-dev:
 	@$(PYTHON) scripts/make_venv.py dev

@@ -9,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from npu_dv import paths, rtl
-from npu_dv.benches import eltwise, lookup, mac_array, pool, reduce, requant, softmax
+from npu_dv.benches import eltwise, lookup, mac_array, pool, reduce, requant, softmax, vpu
 from npu_models import ParameterError
 from npu_models.compiler import packets
 from npu_models.compiler.memory import Buffer, Image, allocate
 from npu_models.layout import Field, Lanes, Layout
+from npu_models.vector import formats, instructions
 
-PACKAGE = re.sub("//.*", "", (paths.RTL / "npu_pkg.sv").read_text())
+PACKAGE = re.sub("//.*", "", "".join(path.read_text() for path in paths.RTL.rglob("*_pkg.sv")))
 STRUCTS = {
     name: body for body, name in re.findall(r"struct packed \{(.*?)\} (\w+);", PACKAGE, re.S)
 }
@@ -48,6 +49,7 @@ def rtl_fields(struct, prefix=""):
         "softmax_user_t": softmax.USER,
         "lookup_user_t": lookup.USER,
         "reduce_user_t": reduce.USER,
+        "instruction_t": instructions.INSTRUCTION,
         "copy_loop_t": Layout(*packets.COPY_LOOP),
         "copy_user_t": Layout(*packets.COPY_STARTS),
     }.items(),
@@ -70,10 +72,12 @@ def test_layouts_equal_the_rtl(struct, layout):
         "REPLY": packets.Reply,
         "ELTWISE": eltwise.Eltwise,
         "REDUCE": reduce.Reduce,
+        "VPU": instructions.Code,
+        "FORMAT": formats.Format,
     }.items(),
 )
 def test_codes_equal_the_rtl(prefix, codes):
-    found = re.findall(rf"\b{prefix}_(\w+)\s*= 8'h(\w+)", PACKAGE)
+    found = re.findall(rf"\b{prefix}_(\w+)\s*= \d'h(\w+)", PACKAGE)
     assert {name: int(code, 16) for name, code in found} == {code.name: code for code in codes}
 
 
@@ -87,6 +91,11 @@ def test_a_copy_header_equals_the_rtl():
         assert slots[ours].offset == found[theirs]
     assert slots["source_start"].offset == found["starts_source_start"]
     assert sum(widths) == packets.COPY.bits == packets.COMMAND.bits
+
+
+def test_the_vector_units_tuser_equals_the_rtl():
+    assert [bits for _, bits in rtl_fields("vpu_user_t")] == [8, 1, 7, 64]
+    assert [vpu.USER.slots[name].offset for name in ("is_instruction", "operation")] == [8, 16]
 
 
 def test_the_file_list_has_every_rtl_file():

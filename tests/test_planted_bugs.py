@@ -85,6 +85,18 @@ BUGS = {
         "layer 0 (",
         sim="icarus",
     ),
+    "sticky_bit_lost": Bug(
+        ("npu_vpu_round_pkg", ("kept[1] || sticky", "kept[1]")),
+        "vpu.stores",
+        " from LOAD",
+        sim="icarus",
+    ),
+    "planes_in_the_wrong_order": Bug(
+        ("npu_planes", ("+plane_q*8+:8", "+(3-plane_q)*8+:8")),
+        "top.int32_sums",
+        "(int32 0x",
+        sim="icarus",
+    ),
     "truncating_average_in_a_whole_model": Bug(
         ("npu_pool_lane", (" + (24'(count_i) >> 1)", "")), None, "layer 6 (AVERAGE_POOL_2D)"
     ),

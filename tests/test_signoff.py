@@ -98,11 +98,12 @@ PROOF_BUGS = {
     "lookup": ("npu_lookup", ("!m_axis_tvalid || m_axis_tready;", "1'b1;")),
     "reduce": ("npu_reduce", ("      .m_axis_tready,", "      .m_axis_tready(1'b1),")),
     "copy": ("npu_copy", ("s_axis_tvalid && free;", "s_axis_tvalid;")),
+    "vpu": ("npu_vpu", ("!m_axis_tvalid || m_axis_tready;", "1'b1;")),
     "top": ("npu_responder", ("(m_axis_tready),", "(1'b1),")),
 }
 
 
-@pytest.mark.parametrize("name", some_long(PROOF_BUGS, "top", "mac_array"))
+@pytest.mark.parametrize("name", some_long(PROOF_BUGS, "top", "mac_array", "vpu"))
 def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path):
     def result(rtl):
         if name in formal.CELL_PROOFS:

@@ -1,4 +1,4 @@
-// One fp32 lane with its registers, in three stages: read, operate, round and write.
+// One fp32 lane with its registers, in four stages: read, operate, normalize, round and write.
 // Each stage works only in the cycle of its enable, so an idle lane costs a simulator little.
 module npu_vpu_lane
   import npu_vpu_pkg::*;
@@ -20,6 +20,8 @@ module npu_vpu_lane
     input logic [4:0] operation_i,
     input logic [3:0] format_i,
 
+    input logic normalize_i,
+
     input  logic       round_i,
     input  logic [3:0] round_format_i,
     input  logic       only_exponent_i,
@@ -32,20 +34,24 @@ module npu_vpu_lane
   logic [31:0] registers_q[15];
   logic [31:0] a_q, b_q;
   logic c_q;
-  exact_t exact_q;
+  exact_t exact_q, normal_q;
 
   always_ff @(posedge clk_i) begin
     logic [31:0] result;
     if (load_i) begin
-      a_q[load_byte_i*8+:8] <= byte_i;
+      for (int n = 0; n < 4; n++) if (load_byte_i == 2'(n)) a_q[n*8+:8] <= byte_i;
     end else if (read_i) begin
       a_q <= a_i == NO_REGISTER ? immediate_i : registers_q[a_i];
       b_q <= b_i == NO_REGISTER ? immediate_i : registers_q[b_i];
       c_q <= (c_i == NO_REGISTER ? immediate_i : registers_q[c_i]) != 0;
     end
     if (operate_i) exact_q <= exact_result(operation_i, format_i, a_q, b_q, c_q);
+    if (normalize_i) begin
+      if (exact_q.is_bits) normal_q <= exact_q;
+      else normal_q <= normalized(exact_q.number);
+    end
     if (round_i) begin
-      result = rounded(exact_q, round_format_i, only_exponent_i);
+      result = rounded(normal_q, round_format_i, only_exponent_i);
       if (store_i) byte_o <= result[store_byte_i*8+:8];
       if (target_i != NO_REGISTER) registers_q[target_i] <= result;
     end

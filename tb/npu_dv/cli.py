@@ -25,6 +25,7 @@ from npu_dv.commands import (
     run,
     setup,
     signoff,
+    sweep,
     synth,
     waves,
 )
@@ -33,7 +34,7 @@ from npu_models import ModelError
 
 COMMANDS = (
     *(regress, run, inspect, conformance, fetch, attribute, replay, waves),
-    *(lint, coverage, mutate, formal, synth, params, signoff, report),
+    *(lint, coverage, mutate, formal, synth, params, sweep, signoff, report),
     *(bench, doctor, setup),
 )
 

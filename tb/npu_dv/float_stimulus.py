@@ -50,7 +50,12 @@ def addends(draw: Draw, shape: Shape) -> tuple[Array, Array]:
     twin = a ^ (patterns(draw, shape, 24) >> draw.integers(0, 24, shape)).astype(np.uint32)
     twin ^= draw.integers(0, 1, shape).astype(np.uint32) << 31
     near = assembled(draw, _exponents(a) + gap)
-    return a, one_of(draw, shape, near, near, near, twin, corners(draw, shape))
+    # Exactly half of a's last place, but for one bit anywhere below that
+    gap, lone = draw.integers(1, 24, shape), 1 << draw.integers(0, 22, shape)
+    half = 1 << gap - 1
+    fraction = (patterns(draw, shape, 23) & -half | half | lone % half) & FRACTION
+    past_a_tie = assembled(draw, _exponents(a) - gap, fraction)
+    return a, one_of(draw, shape, near, near, past_a_tie, past_a_tie, twin, corners(draw, shape))
 
 
 def _towards_the_ends(draw: Draw, x: Array) -> Array:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from npu_dv.axis.link import Exchange
-from npu_dv.benches.inference import reply_fields
+from npu_dv.benches.inference import Inference, program_of, reply_fields
+from npu_dv.case import Operation
 from npu_dv.scoreboard import Scoreboard
-from npu_models import Program
+from npu_models import NpuConfig, Program
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.program import Packet
 from npu_models.reference.checks import Array
@@ -22,6 +23,17 @@ class ModelRecord:
     layer_cycles: Array  # [inference, layer]
     mismatches: Array  # [layer]
     stopped_layer: int | None  # where the next inference ended early, if one did
+
+
+def record_of(
+    operation: Operation, config: NpuConfig, board: Scoreboard, exchange: Exchange
+) -> ModelRecord:
+    """A block's record has only the tensors that it gave."""
+    if isinstance(operation.operator, Inference):
+        return record_model(program_of(operation.operator, config), board, exchange)
+    outputs = tuple(n.actual.astype(n.expected.values.dtype) for n in board.comparisons())
+    nothing = np.zeros(0, np.int64)
+    return ModelRecord(outputs, nothing, nothing, nothing, None)
 
 
 def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> ModelRecord:

@@ -10,13 +10,12 @@ from npu_dv.axis.link import Link, Request
 from npu_dv.axis.relay import Relay
 from npu_dv.axis.stream import Beats
 from npu_dv.benches.bench import Bench
-from npu_dv.benches.inference import program_of
 from npu_dv.case import BULK, PER_BEAT, Case
 from npu_dv.debug.explain import describe
 from npu_dv.design import Design
 from npu_dv.failure import earlier
 from npu_dv.job import Outcome
-from npu_dv.model_record import record_model
+from npu_dv.model_record import record_of
 from npu_dv.observer import Observer
 from npu_dv.scoreboard import NOTHING_COMPARED, Scoreboard
 
@@ -90,8 +89,9 @@ async def play(
             observer.after(phase, request, exchange)
         outcome = Outcome(outcome.compared + board.compared, link.cycle)
         if record:
-            program = program_of(phase.operations[0].operator, case.config)
-            outcome = replace(outcome, record=record_model(program, board, exchange))
+            outcome = replace(
+                outcome, record=record_of(phase.operations[0], case.config, board, exchange)
+            )
         if failure:
             interrupted = ", after a reset in mid-packet" * (request.reset_first and number > 0)
             lines = (*failure.lines, f"traffic: {phase.traffic}{interrupted}")

@@ -23,7 +23,9 @@ def random_inputs(model: Model, seed: int) -> list[Array]:
     rng, inputs = np.random.default_rng(seed), []
     for port in model.inputs:
         shape = (1, *port.shape)
-        if port.dtype not in PLAIN_TYPES or math.prod(shape) > LARGEST_DRAWN:
+        if (port.dtype not in PLAIN_TYPES and port.format is None) or math.prod(
+            shape
+        ) > LARGEST_DRAWN:
             raise ModelError(
                 f"an input is {port.dtype} of shape {port.shape}; use a smaller int8 one"
             )

@@ -128,7 +128,9 @@ def _reduce(op: Operands) -> None:
     (x,), name = op.inputs(1), op.node.name.lower()
     compares = name in ("reduce_max", "reduce_min")
     op.require_types(ORDERED if compares else FLOATS, x, op.output)
-    _fold(op, name, x.index, op.axis(x), *[_nans(op)] if compares else [], keep=True)
+    # TOSA rounds to the tensor's type after each term, but for a sum of bf16.
+    accumulator = "fp32" if (name, x.type) == ("reduce_sum", "bf16") else x.type
+    _fold(op, name, x.index, op.axis(x), _nans(op) if compares else accumulator, keep=True)
 
 
 def _argmax(op: Operands) -> None:
@@ -167,7 +169,8 @@ def _matmul(op: Operands) -> None:
     if a.type != "int8":
         _require_zeros(op, *zero_points)
         axes = (0, 1, TERM), (0, TERM, 2)
-        op.add(Vector("dot", (a.type, b.type), op.output.type, axes, 3), a.index, b.index)
+        dot = Vector("dot", (a.type, b.type), op.output.type, axes, 3, (op.output.type,))
+        op.add(dot, a.index, b.index)
         return
     operator = WideMatMul((op.scalar(zero_points[0]), op.scalar(zero_points[1])))
     x, y = (op.add(Reshape(each.shape), each.index) for each in (a, b))

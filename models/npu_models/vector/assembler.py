@@ -1,5 +1,6 @@
 """Turns a kernel into instructions."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -14,6 +15,9 @@ from npu_models.vector.instructions import (
 )
 from npu_models.vector.kernel import Kernel
 from npu_models.vector.values import Value, value
+
+LATENCY = 4  # cycles from an instruction to one that reads its result
+LOOK_AHEAD = 12  # more would keep more values alive than there are registers
 
 
 def assemble(
@@ -58,6 +62,26 @@ def _in_order(roots: Sequence[Value], seen: set[Value]) -> Iterator[Value]:
             yield root
 
 
+def _interleaved(waiting: list[Value]) -> list[Value]:
+    """Fills the wait for an operand with work from a little further on. Loads keep their order."""
+    order: list[Value] = []
+    ready, pending, cycle = dict[Value, int](), set(waiting), 0
+
+    def start(each: Value) -> float:
+        if pending.intersection(each.operands) or (not each.operands and each is not waiting[0]):
+            return math.inf
+        return max([cycle, *(ready.get(operand, 0) for operand in each.operands)])
+
+    while waiting:
+        chosen = min(waiting[:LOOK_AHEAD], key=start)
+        cycle = int(start(chosen)) + 1
+        ready[chosen] = cycle - 1 + LATENCY
+        waiting.remove(chosen)
+        pending.remove(chosen)
+        order.append(chosen)
+    return order
+
+
 class _Writer:
     def __init__(self) -> None:
         self._program: list[Instruction] = []
@@ -72,7 +96,7 @@ class _Writer:
 
     def compute(self, results: Sequence[Value], loads: Sequence[Value] = ()) -> list[int]:
         """Gives the registers in which the results then stand."""
-        order = list(_in_order([*loads, *results], set(self._held)))
+        order = _interleaved(list(_in_order([*loads, *results], set(self._held))))
         readers = Counter([*results, *(operand for each in order for operand in each.operands)])
         registers, free = dict(self._held), list(range(len(self._held), REGISTERS))
 

@@ -45,9 +45,17 @@ def _map(
     return lambda: Kernel(term, ideal and (lambda *operands: ideal(*operands)[0]))
 
 
-def _fold(term: Callable[..., Value], ideal: Callable[..., Array], combine: str) -> Kernel:
-    start, step = {"add": (0.0, operator.add), "multiply": (1.0, operator.mul)}[combine]
-    return Kernel(term, ideal, (start,), lambda total, each: (step(total, each),))
+def _fold(
+    term: Callable[..., Value], ideal: Callable[..., Array], combine: str, accumulator: str = "fp32"
+) -> Kernel:
+    start, operation = {"add": (0.0, operator.add), "multiply": (1.0, operator.mul)}[combine]
+    format = Format.named(accumulator)
+
+    def step(total: Value, each: Value) -> tuple[Value]:
+        total = operation(total, each)
+        return (total if format is Format.FP32 else total.narrowed(format).widened(format),)
+
+    return Kernel(term, ideal, (start,), step)
 
 
 def _extreme(choose: Callable[[Value, Value, str], Value], worst: float, nans: str) -> Kernel:
@@ -111,9 +119,9 @@ FUNCTIONS: dict[str, Callable[..., Kernel]] = {
     "clamp": lambda lowest, highest, nans: Kernel(
         lambda x: minimum(maximum(x, float(lowest), nans), float(highest), nans)
     ),
-    "reduce_sum": lambda: _fold(_same, np.add.reduce, "add"),
-    "reduce_product": lambda: _fold(_same, np.multiply.reduce, "multiply"),
-    "dot": lambda: _fold(operator.mul, partial(np.einsum, "t...,t...->..."), "add"),
+    "reduce_sum": partial(_fold, _same, np.add.reduce, "add"),
+    "reduce_product": partial(_fold, _same, np.multiply.reduce, "multiply"),
+    "dot": partial(_fold, operator.mul, partial(np.einsum, "t...,t...->..."), "add"),
     "reduce_max": partial(_extreme, maximum, -math.inf),
     "reduce_min": partial(_extreme, minimum, math.inf),
     "argmax": _argmax,

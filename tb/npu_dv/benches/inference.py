@@ -170,7 +170,7 @@ def longest_silence(program: Program) -> int:
             COMMAND.unpack(header, f"source_{n}")[0, 0] for n in ("width", "channels")
         )
         # At worst the whole program runs for each word, and a copy gathers that word by the byte.
-        cycles.append(int(width * -(-channels // lanes)) * (3 * len(packet.beats) + lanes))
+        cycles.append(int(width * -(-channels // lanes)) * (4 * len(packet.beats) + lanes))
     for index, layer in enumerate(graph.layers):
         shape = graph.shapes[layer.output]
         size, pixels = math.prod(shape), math.prod(shape[:-1])

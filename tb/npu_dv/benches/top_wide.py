@@ -1,5 +1,6 @@
 """The top bench's tests of types wider than int8: int32, and the vector unit's formats."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -149,4 +150,6 @@ class WideTests(TopPorts):
             Vector.elementwise("abs", ("fp32",), "fp32", 1), _planes(draw, (3,), "fp32")
         )
         step = draw.size(1, 5)
-        return self._spoilt_each(good, lambda n: iter(list(bad_packets.bad_programs(n))[::step]))
+        return self._spoilt_each(
+            good, lambda n: itertools.islice(bad_packets.bad_programs(n), 0, None, step)
+        )

@@ -97,7 +97,7 @@ class VpuBench(Bench):
 
     def _instruction(self, draw: Draw, code: Code, written: list[int]) -> Instruction:
         """It mostly reads what has just been written. Fields that it ignores hold anything."""
-        recent = [*written[-3:], *written[-3:], draw.choice(written or [NO_REGISTER]), NO_REGISTER]
+        recent = [*written[-4:], *written[-2:], draw.choice(written or [NO_REGISTER]), NO_REGISTER]
         reads = [
             draw.choice(recent) if n < code.operands else draw.integer(0, 15) for n in range(3)
         ]

@@ -5,16 +5,23 @@ import json
 import math
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 
 from npu_dv import paths, tensor_files
+from npu_dv.commands import options
 from npu_dv.errors import UsageError
+from npu_dv.graph_run import graph_jobs, run_jobs
 from npu_dv.report import console
+from npu_dv.report.text import failure_note
+from npu_dv.runner import Result, Runner, exit_status
 from npu_models import ParameterError
+from npu_models.floating import metrics, on_lanes, rows
 from npu_models.floating.attribution import attribute
 from npu_models.floating.rows import ROW_OPERATIONS
+from npu_models.frontends import naming
 from npu_models.reference.checks import Array
 
 MOST_VALUES = 2**24
@@ -34,6 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("bf16", "tf32"), default="bf16", help="(default: bf16)")
     add("--eps", type=_epsilon, default=1e-5, help="of a norm (default: 1e-5)")
     add("--json", type=Path, help="a file for the figures")
+    add("--on-rtl", action="store_true", help="also run it on the vector unit, and measure that")
+    options.add_params(parser)
+    options.add_simulation(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -44,11 +54,19 @@ def main(arguments: argparse.Namespace) -> int:
         found = attribute(arguments.operation, arguments.format, x, gain, bias, arguments.eps)
     except ParameterError as error:
         raise UsageError(f"{arguments.input}: {error}; change the data") from error
+    report: dict[str, Any] = {"version": 1, **asdict(found)}
+    if arguments.on_rtl:
+        result, results = _on_rtl(arguments, x, gain, bias)
+        if result is None:
+            return exit_status(results)
+        want = rows.ideal(arguments.operation, x, gain, bias, arguments.eps)
+        report["rtl"] = {
+            "pearson": metrics.pearson(want, result),
+            "max_abs_diff": metrics.max_abs_diff(want, result),
+        }
     if arguments.json:
-        paths.write_text(
-            arguments.json, json.dumps({"version": 1, **asdict(found)}, indent=1) + "\n"
-        )
-    rows = (
+        paths.write_text(arguments.json, json.dumps(report, indent=1) + "\n")
+    lines = (
         (
             n.rounding,
             f"{n.share:.1%}",
@@ -57,12 +75,35 @@ def main(arguments: argparse.Namespace) -> int:
         )
         for n in found.causes
     )
-    console.table(("rounding of", "share", "RMS error alone", "RMS error without it"), rows)
+    console.table(("rounding of", "share", "RMS error alone", "RMS error without it"), lines)
     console.say(
         f"The {arguments.format} model against the ideal: RMS error {found.error:.2e}, largest "
         f"difference {found.max_abs_diff:.2e}, Pearson {found.pearson:.7f}"
     )
+    if rtl := report.get("rtl"):
+        console.say(
+            f"The RTL against the ideal: largest difference {rtl['max_abs_diff']:.2e}, "
+            f"Pearson {rtl['pearson']:.7f}"
+        )
     return 0
+
+
+def _on_rtl(
+    arguments: argparse.Namespace, x: Array, gain: Array, bias: Array
+) -> tuple[Array | None, list[Result]]:
+    """No result if the RTL differs from the model of its lanes."""
+    x, format = x.reshape(-1, x.shape[-1]), arguments.format
+    program = rows.program_for(arguments.operation, x.shape[-1], arguments.eps)
+    graph = on_lanes.reduce_graph(program, format, *x.shape)
+    inputs = [on_lanes.stored(each, format)[None] for each in (x, gain, bias)[: len(graph.inputs)]]
+    with naming(arguments.input), console.Progress(1, "runs") as progress:
+        runner = Runner(options.settings(arguments), progress.building)
+        jobs = graph_jobs(graph, inputs, arguments.params, 0, 1, 1, arguments.operation)
+        run = run_jobs(jobs, runner, progress.advance)
+    if run.outputs is None or run.results[0].failure:
+        console.say(failure_note(run.results[0], runner.settings, []))
+        return None, run.results
+    return on_lanes.loaded(run.outputs[0], format), run.results
 
 
 def _operands(path: Path) -> tuple[Array, Array, Array]:

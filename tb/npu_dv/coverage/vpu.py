@@ -56,7 +56,7 @@ def _instructions(bins: Bins, fields: dict[str, Array]) -> None:
     for position, name in enumerate("abc"):
         reads = operands > position
         bins.point(f"register.{name}", fields[name][reads], range(16))
-        for gap in (1, 2, 3):
+        for gap in (1, 2, 3, 4):
             depends = writes[:-gap] & reads[gap:] & (fields[name][gap:] == fields["target"][:-gap])
             bins.flag(f"dependence.{name}.{gap}", depends)
     repeats = fields["immediate"][codes == Code.LOOP] % 2**16
