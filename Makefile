@@ -66,7 +66,7 @@ sweep: venv ## Measure the vector unit's accuracy on the RTL
 	@$(NPU_DV) sweep $(REPLACED) $(call knob,TEST,test) $(call knob,JOBS,jobs) $(SIMULATION)
 
 bench: venv ## Measure speed
-	@$(NPU_DV) bench
+	@$(NPU_DV) bench $(call knob,TEST,test) $(call knob,MODELS,models)
 
 clean: ## Empty sim_build
 	@find sim_build -mindepth 1 ! -path sim_build/.gitignore -delete
@@ -76,7 +76,7 @@ help: ## Show this
 	@echo
 	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
-	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  EXTRAS=tosa'
+	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  EXTRAS=tosa,farm'
 
 venv:
 	@$(PYTHON) scripts/make_venv.py "$$EXTRAS"

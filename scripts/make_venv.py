@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
-EXTRAS = ("tosa", "dev")
+EXTRAS = ("tosa", "farm", "dev")
 # Written last, so a venv that lacks it was interrupted
 STAMP = VENV / "npu-dv.stamp"
 

@@ -1,8 +1,11 @@
 """Bit layouts of packets and beats, lowest bit first."""
 
+import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -53,6 +56,24 @@ class Lanes:
 
 
 @dataclass(frozen=True)
+class _Window:
+    """Some bits of every so many copies of a field, which lie alike within evenly spaced words."""
+
+    copies: slice
+    count: int
+    start: int  # in bytes
+    step: int
+    dtype: np.dtype[Any]
+    shift: int  # of those bits within the word
+    lowest: int  # of those bits within the field
+    bits: int
+
+    def of(self, rows: NDArray[np.uint8]) -> NDArray[Any]:
+        shape, strides = (len(rows), self.count), (rows.shape[1], self.step)
+        return np.ndarray(shape, self.dtype, rows, self.start if len(rows) else 0, strides)
+
+
+@dataclass(frozen=True)
 class Slot:
     """Where each copy of a field lies."""
 
@@ -64,6 +85,31 @@ class Slot:
     @cached_property
     def offsets(self) -> NDArray[np.int64]:
         return self.offset + self.stride * np.arange(self.count)
+
+    @cached_property
+    def windows(self) -> list[_Window]:
+        """No two words of one window overlap, so numpy can work on all of them at once."""
+        period, windows = 8 // math.gcd(self.stride, 8), []
+        most_shift = 7 if self.stride % 8 else self.offset % 8
+        while period * self.stride < 8 * _word_bytes(min(32, self.field.bits) + most_shift):
+            period *= 2
+        for first, lowest in itertools.product(
+            range(min(period, self.count)), range(0, self.field.bits, 32)
+        ):
+            start, shift = divmod(self.offset + first * self.stride + lowest, 8)
+            bits, copies = min(32, self.field.bits - lowest), slice(first, None, period)
+            count, dtype = (
+                len(range(self.count)[copies]),
+                np.dtype(f"<u{_word_bytes(shift + bits)}"),
+            )
+            windows.append(
+                _Window(copies, count, start, period * self.stride // 8, dtype, shift, lowest, bits)
+            )
+        return windows
+
+
+def _word_bytes(bits: int) -> int:
+    return next(size for size in (1, 2, 4, 8) if 8 * size >= bits)
 
 
 class Layout:
@@ -94,19 +140,24 @@ class Layout:
 
     def pack(self, values: Mapping[str, ArrayLike], rows: int) -> NDArray[np.uint8]:
         """Each value is broadcast to [rows, copies of its field]."""
-        words = np.zeros((self.bytes // 8 + 1, rows), np.uint64)
+        packed = np.zeros((rows, self._room), np.uint8)
         for name, slot in self.slots.items():
-            field, given = slot.field, np.asarray(values[name], np.int64)
-            field.check(int(given.min(initial=0)))
-            field.check(int(given.max(initial=0)))
-            bits = (given & ((1 << field.bits) - 1)).astype(np.uint64)
-            copies = np.broadcast_to(bits, (rows, slot.count)).T
-            for offset, copy in zip(slot.offsets.tolist(), copies, strict=True):
-                word, shift = divmod(offset, 64)
-                words[word] |= copy << np.uint64(shift)
-                if shift + field.bits > 64:
-                    words[word + 1] |= copy >> np.uint64(64 - shift)
-        return np.ascontiguousarray(words.T, "<u8").view(np.uint8)[:, : self.bytes]
+            given = np.atleast_2d(values[name])
+            given = given[:1] if given.strides[0] == 0 else given  # the same in every row
+            given = given if given.dtype.kind in "iu" else given.astype(np.int64)
+            slot.field.check(int(given.min(initial=0)))
+            slot.field.check(int(given.max(initial=0)))
+            np.broadcast_shapes(given.shape, (rows, slot.count))
+            for window in slot.windows:
+                part = given[:, window.copies] if given.shape[1] > 1 else given
+                if window.lowest:
+                    part = part.astype(np.int64) >> window.lowest
+                part, words = part.astype(window.dtype), window.of(packed)
+                if window.bits == 8 * part.itemsize:
+                    words[...] = part
+                elif part.any():
+                    words |= (part & (1 << window.bits) - 1) << window.shift
+        return packed[:, : self.bytes]
 
     def pack_one(self, values: Mapping[str, int]) -> NDArray[np.uint8]:
         """One row of a layout without lanes; far quicker than `pack` for a header."""
@@ -119,14 +170,26 @@ class Layout:
     def unpack(self, rows: NDArray[np.uint8], name: str) -> NDArray[np.int64]:
         """One field of each row, as [rows, copies of the field]."""
         slot = self.slots[name]
-        padded = np.zeros((len(rows), self.bytes // 8 * 8 + 16), np.uint8)
+        padded = np.empty((len(rows), self._room), np.uint8)
         padded[:, : self.bytes] = rows[:, : self.bytes]
-        words = padded.view("<u8")
-        word, shift = slot.offsets // 64, (slot.offsets % 64).astype(np.uint64)
-        bits = words[:, word] >> shift
-        if int(shift.max()) + slot.field.bits > 64:
-            bits |= words[:, word + 1] << np.uint64(1) << (np.uint64(63) - shift)
-        spare = 64 - slot.field.bits
-        top = bits << np.uint64(spare)
-        values = top.view(np.int64) >> spare if slot.field.signed else top >> np.uint64(spare)
-        return values.astype(np.int64, copy=False)
+        values = np.empty((len(rows), slot.count), np.int64)
+        for window in slot.windows:
+            words, width = window.of(padded), 8 * window.dtype.itemsize
+            if spare := width - window.shift - window.bits:
+                words = words << spare
+            if slot.field.signed and window.lowest + window.bits == slot.field.bits:
+                words = words.view(f"<i{window.dtype.itemsize}")
+            if window.bits < width:
+                words = words >> width - window.bits
+            if window.lowest:
+                values[:, window.copies] |= words.astype(np.int64) << window.lowest
+            else:
+                values[:, window.copies] = words
+        return values
+
+    @cached_property
+    def _room(self) -> int:
+        """The bytes of a row in which no window reaches past the end."""
+        windows = (window for slot in self.slots.values() for window in slot.windows)
+        ends = (n.start + (n.count - 1) * n.step + n.dtype.itemsize for n in windows)
+        return max([self.bytes, *ends])

@@ -16,6 +16,7 @@ from npu_dv.job import JOB_FILE, MESSAGES, OUTCOME_FILE, Job, Outcome
 from npu_dv.play import play, prepare
 from npu_dv.sim.launch import TIME_STANDS_STILL, TOOL_FAILED
 from npu_dv.sim.probe import in_fork
+from npu_dv.stopwatch import SECONDS, timing
 
 PROBE_SECONDS = 50  # under the runner's own timeout
 MUTANT_SECONDS = 3600
@@ -25,21 +26,23 @@ SPIN_SECONDS = 3  # where the failure is that time stands still, and every hit c
 @cocotb.test()
 async def job(harness: Any) -> None:
     asked: Job = MESSAGES.load(JOB_FILE)
-    bench, case = asked.bench(), asked.case()
+    with timing("stimulus"):
+        bench, case = asked.bench(), asked.case()
     if asked.shrink:
         outcome = await _shrink(case, asked.shrink, bench, harness)
     elif asked.mutants:
         outcome = await _try_mutants(case, asked.mutants, bench, harness)
     else:
         outcome = await _play(case, bench, harness, asked.record)
-    MESSAGES.save(OUTCOME_FILE, outcome)
+    MESSAGES.save(OUTCOME_FILE, replace(outcome, seconds=SECONDS))
     if outcome.failure:
         raise CheckError(outcome.failure)
 
 
 async def _play(case: Case, bench: Bench, harness: Any, record: bool) -> Outcome:
     log, traced = TransactionLog(bench), "waves_from" in cocotb.plusargs
-    sampler, for_waves = Sampler(bench), [ExpectedBeats(harness)] if traced else []
+    with timing("coverage"):
+        sampler, for_waves = Sampler(bench), [ExpectedBeats(harness)] if traced else []
     outcome = await play(case, bench, harness, log, sampler, *for_waves, record=record)
     if outcome.failure or traced:
         log.write(outcome.failure.cycle if outcome.failure else None)

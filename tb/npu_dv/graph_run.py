@@ -24,6 +24,7 @@ class GraphRun:
     layer_cycles: Array  # the mean over inferences
     mismatches: Array
     results: list[Result]
+    uses: Array | None  # [layer, use of the MAC array], the mean likewise
 
 
 def graph_jobs(
@@ -70,7 +71,9 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
     layer_cycles = sum((record.layer_cycles.sum(axis=0) for record in records), nothing)
     mismatches = sum((record.mismatches for record in records), nothing)
     mean = np.rint(layer_cycles / max(1, len(cycles)))
-    return GraphRun(outputs if complete else None, cycles, mean, mismatches, results)
+    counted = [record.uses for record in records if record.uses is not None]
+    uses = np.sum(counted, axis=0) / max(1, len(cycles)) if counted else None
+    return GraphRun(outputs if complete else None, cycles, mean, mismatches, results, uses)
 
 
 def _operation(job: Job) -> Operation:

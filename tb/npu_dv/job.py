@@ -79,6 +79,7 @@ class Outcome:
     shrunk: Case | None = None
     hits: Mapping[str, int] = field(default_factory=dict)  # by coverage bin
     tried: int = 0  # mutants
+    seconds: Mapping[str, float] = field(default_factory=dict, compare=False)  # of CPU, by activity
     killed: Mapping[str, str] = field(default_factory=dict)  # mutant -> how it failed
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_dv.axis.link import Exchange
+from npu_dv.axis.link import USES, Exchange
 from npu_dv.benches.inference import Inference, program_of, reply_fields
 from npu_dv.case import Operation
 from npu_dv.scoreboard import Scoreboard
@@ -23,6 +23,7 @@ class ModelRecord:
     layer_cycles: Array  # [inference, layer]
     mismatches: Array  # [layer]
     stopped_layer: int | None  # where the next inference ended early, if one did
+    uses: Array | None = None  # [layer, use of the MAC array]: cycles, summed over the inferences
 
 
 def record_of(
@@ -73,14 +74,19 @@ def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> Mod
         if packet_number < durations.size:
             durations.flat[packet_number] -= pause
     layer_cycles = np.zeros((done, len(graph.layers)), np.int64)
+    uses = None if exchange.profile is None else np.zeros((len(graph.layers), len(USES)), np.int64)
     for number, packet in enumerate(packets):
         if packet.layer is not None and not is_report(packet):
             layer_cycles[:, packet.layer] += durations[:, number]
+            if uses is not None and exchange.profile is not None:
+                uses[packet.layer] += exchange.profile[number + 1 :: len(packets)][:done].sum(
+                    axis=0
+                )
     counted = [not packet.only_for_checking for packet in packets]
     outputs = tuple(
         np.array(tensors[tensor][:done], np.int8).reshape(done, *graph.shapes[tensor])
         for tensor in graph.outputs
     )
     return ModelRecord(
-        outputs, durations[:, counted].sum(axis=1), layer_cycles, mismatches, stopped_layer
+        outputs, durations[:, counted].sum(axis=1), layer_cycles, mismatches, stopped_layer, uses
     )

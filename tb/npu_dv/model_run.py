@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from npu_dv.axis.link import USES
 from npu_dv.graph_run import graph_jobs, run_jobs
 from npu_dv.runner import Result, Runner
 from npu_dv.runtimes.opinion import MOST_INFERENCES, Opinion, opinions, their_values
@@ -30,6 +31,7 @@ class LayerReport:
     cycles: int = 0  # the mean over inferences
     mismatches: int = 0
     reason: str = ""  # why it is on the host
+    lost_cycles: dict[str, int] | None = None  # all but those that its MACs must take, by cause
     against: Opinion | None = None
     ideal: Distance | None = None  # on its own inputs, in the first inferences
 
@@ -118,7 +120,7 @@ class Plan:
             raise ModelError(f"{against} runs only .tflite files; leave --against out")
         theirs = their_values(against, model, values) if against else {}
         run, cycles = ModelRun(self.config, [replace(n) for n in self.layers]), np.zeros(count, int)
-        run.in_planes = model.content is None
+        run.in_planes, uses = model.content is None, np.zeros((len(self.layers), len(USES)))
         for stage in self.stages:
             if isinstance(stage, Step):
                 values |= _on_host(model, stage, values, run.layers[stage.number])
@@ -133,6 +135,10 @@ class Plan:
                 report = run.layers[self._owners[layer.output]]
                 report.cycles += int(done.layer_cycles[index])
                 report.mismatches += int(done.mismatches[index])
+                if done.uses is not None:
+                    uses[self._owners[layer.output]] += done.uses[index]
+            for number in np.flatnonzero(uses[:, 0]):
+                run.layers[number].lost_cycles = self._lost(run.layers[number], uses[number])
             if done.outputs is None:
                 return run
             values |= zip(stage.outputs, done.outputs, strict=True)
@@ -149,6 +155,13 @@ class Plan:
         if run.passed and run.in_planes:
             self._measure(self._every_tensor(values), run)
         return run
+
+    def _lost(self, layer: LayerReport, uses: Array) -> dict[str, int]:
+        busy, *idle = np.rint(uses).astype(int).tolist()
+        lost = dict(zip(USES[1:], idle, strict=True))
+        lost["ragged_tile"] = busy - round(layer.macs / self.config.mac_units)
+        # Headers, their checks, and the layer's copies and bands
+        return lost | {"commands": layer.cycles - busy - sum(idle)}
 
     def _measure(self, tensors: dict[int, Array], run: ModelRun) -> None:
         for layer in (layer for graph in self.graphs for layer in graph.layers):

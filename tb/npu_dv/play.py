@@ -18,6 +18,7 @@ from npu_dv.job import Outcome
 from npu_dv.model_record import record_of
 from npu_dv.observer import Observer
 from npu_dv.scoreboard import NOTHING_COMPARED, Scoreboard
+from npu_dv.stopwatch import timing
 
 
 def _link(transport: str, harness: Any, design: Design) -> Link:
@@ -49,11 +50,13 @@ def prepare(case: Case, bench: Bench) -> Iterator[Prepared]:
         parts: list[Beats] = []
         relays: list[Relay] = []
         for position, operation in enumerate(phase.operations):
-            replies = bench.expect(operation)
+            with timing("reference"):
+                replies = bench.expect(operation)
             if own := list(bench.relays(operation, replies)):
                 before = sum(map(len, parts)), board.expected_beats, board.stream.data.bytes
                 relays += [each.after(*before) for each in own]
-            parts.append(bench.encode(operation))
+            with timing("packing"):
+                parts.append(bench.encode(operation))
             for expected in replies:
                 board.expect(expected)
                 owners.append(position)
@@ -77,16 +80,18 @@ async def play(
         phase = case.phases[number]
         for observer in observers:
             observer.before(board)
-        exchange = await relay.exchange(link, request, relays)
-        board.observe(exchange.received)
-
-        wrong = board.first_wrong()
+        with timing("simulation"):
+            exchange = await relay.exchange(link, request, relays)
+        with timing("scoreboard"):
+            board.observe(exchange.received)
+            wrong = board.first_wrong()
         mismatch = None
         if wrong:
             mismatch = replace(describe(wrong[1], board.comparisons()), operation=owners[wrong[0]])
         failure = earlier(exchange.failure, mismatch, board.count_failure(drained=request.drain))
-        for observer in observers:
-            observer.after(phase, request, exchange)
+        with timing("coverage"):
+            for observer in observers:
+                observer.after(phase, request, exchange)
         outcome = Outcome(outcome.compared + board.compared, link.cycle)
         if record:
             outcome = replace(

@@ -1,6 +1,7 @@
 """Which source files a block is built from."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from npu_dv import paths
@@ -68,6 +69,16 @@ def later_tests(replacements: dict[str, Path]) -> dict[str, str]:
         if module in replacements and word.encode() not in replacements[module].read_bytes()
         for pattern in patterns
     }
+
+
+def keeps_names(replacements: dict[str, Path], signals: Iterable[str]) -> bool:
+    """Whether a user's files still have each name in these paths that ours have."""
+    names = set(re.findall(r"\w+", " ".join(signals)))
+
+    def used(path: Path) -> set[str]:
+        return names & set(re.findall(r"\w+", path.read_text(errors="replace")))
+
+    return all(used(n) <= used(replacements[n.stem]) for n in our_files() if n.stem in replacements)
 
 
 def renames_instances(replacements: dict[str, Path]) -> bool:

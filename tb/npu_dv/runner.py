@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from npu_dv import paths, rtl
+from npu_dv.axis.harness import PROBES
 from npu_dv.case import BULK
 from npu_dv.debug.recorders import TRANSACTIONS_FILE
 from npu_dv.debug.view import write_view
@@ -134,9 +135,21 @@ class Runner:
             design = replace(design, sources=sources, include_folders=folders)
         if rtl.renames_instances(self._replacements):
             design = replace(design, inner_streams=())
+        profile = (
+            bulk
+            and bool(design.inner_streams)
+            and rtl.keeps_names(self._replacements, PROBES.values())
+        )
         foreign = job.design is not None or design.top in self._replacements
         return self._adapt(
-            Recipe(design, bulk, waves, check_ports=foreign, level=2 if bulk and not waves else 0)
+            Recipe(
+                design,
+                bulk,
+                waves,
+                check_ports=foreign,
+                level=2 if bulk and not waves else 0,
+                profile=profile,
+            )
         )
 
     def require_replacements_used(self, recipes: list[Recipe]) -> None:

@@ -9,13 +9,14 @@ from cocotb.triggers import Timer
 
 from npu_dv.axis import rules
 from npu_dv.axis.harness import checked_streams
-from npu_dv.axis.link import SETTLE_CYCLES, STOP_FILE, Exchange, Request, hang
+from npu_dv.axis.link import SETTLE_CYCLES, STOP_FILE, USES, Exchange, Request, hang
 from npu_dv.axis.stream import Beats, Stream
 from npu_dv.axis.traffic import Stalls
 from npu_dv.design import Design
 from npu_dv.failure import Failure
 
 RULE_BITS = 3
+PROFILE_FILE = Path("profile.bin")
 
 
 class BulkLink:
@@ -27,7 +28,7 @@ class BulkLink:
 
     async def exchange(self, request: Request) -> Exchange:
         beats, traffic = request.beats, request.traffic
-        _write_source(beats)
+        _write_source(beats, self._design.input)
         self._requests += 1
         control = self._control
         control.reset_cycles.value = self._design.reset_cycles if request.reset_first else 0
@@ -48,10 +49,17 @@ class BulkLink:
         self.cycle = int(control.cycle.value)
         received = _read_sink(self._design.output)
         beat, cycle = np.fromfile("accepted.bin", "<u4").astype(np.int64).reshape(-1, 2).T
-        starts = np.append(True, beats.last[:-1])[beat]
+        starts, profile = (beat == 0) | beats.last[beat - 1], None
+        if PROFILE_FILE.exists():
+            profile = np.fromfile(PROFILE_FILE, "<u4").astype(np.int64).reshape(-1, len(USES))
         failure = self._failure(request, len(received))
         return Exchange(
-            received, cycle[starts], cycle[beats.last[beat]], failure, int(control.handshakes.value)
+            received,
+            cycle[starts],
+            cycle[beats.last[beat]],
+            failure,
+            int(control.handshakes.value),
+            profile=profile,
         )
 
     def _failure(self, request: Request, received: int) -> Failure | None:
@@ -69,10 +77,17 @@ def _stall_bits(stalls: Stalls) -> int:
     return stalls.longest << 48 | stalls.threshold << 32 | stalls.first_state
 
 
-def _write_source(beats: Beats) -> None:
-    keep = np.packbits(beats.keep, axis=1, bitorder="little")
-    records = np.hstack([beats.data, beats.user, keep, beats.last[:, None].astype(np.uint8)])
-    Path("source.bin").write_bytes(records[:, ::-1].tobytes())  # $fread is big-endian
+def _write_source(beats: Beats, stream: Stream) -> None:
+    keep = [np.packbits(beats.keep, axis=1, bitorder="little")] if stream.keep else []
+    columns = [beats.data, beats.user, *keep, beats.last[:, None]]
+    records, start = (
+        np.zeros((len(beats), -(-sum(n.shape[1] for n in columns) // 4) * 4), np.uint8),
+        0,
+    )
+    for column in columns:
+        records[:, start : start + column.shape[1]] = column
+        start += column.shape[1]
+    records.tofile("source.bin")
 
 
 def _read_sink(stream: Stream) -> Beats:

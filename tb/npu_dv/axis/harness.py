@@ -11,8 +11,32 @@ SELECTOR, SELECTOR_BITS = "npu_dv_mutant", 16  # the port that chooses a netlist
 _WRITABLE = " /*verilator public_flat_rw*/"
 _HDL = Path(__file__).resolve().parent / "hdl"
 TRANSACTORS = tuple(
-    _HDL / f"npu_dv_{name}.sv" for name in ("pkg", "checker", "source", "sink", "control", "waves")
+    _HDL / f"npu_dv_{name}.sv"
+    for name in ("pkg", "checker", "source", "sink", "control", "profile", "waves")
 )
+RECORDS = _HDL / "npu_dv_records.cpp"
+# In bulk, Verilator's clock comes from sim/main.cpp.
+_CLOCKED_HEAD = f"""`ifdef VERILATOR
+module {HARNESS}(input logic clk, output logic busy);
+`else
+module {HARNESS};
+  logic clk = 0, busy;
+  initial forever begin
+    wait (busy);
+    #5 clk = 1;
+    #5 clk = 0;
+  end
+`endif"""
+# What the profile watches in npu_top
+PROBES = {
+    "convolving": "dut.running && dut.kind.convolution",
+    "term": "dut.u_convolver.term",
+    "term_valid": "dut.u_convolver.term_valid",
+    "has_tap": "dut.words_valid",
+    "has_weights": "dut.u_convolver.weights_valid && dut.u_convolver.biases_valid",
+    "replayed": "dut.u_memory.read_valid_q && !dut.u_memory.completes_q",
+    "all_read": "dut.u_reader.u_window.finished_q",
+}
 
 
 def checked_streams(design: Design) -> list[str]:
@@ -21,17 +45,27 @@ def checked_streams(design: Design) -> list[str]:
     return [design.input.prefix, design.output.prefix, *inner]
 
 
-def harness_source(design: Design, *, bulk: bool, selector: bool = False) -> str:
+def harness_source(
+    design: Design, *, bulk: bool, selector: bool = False, profile: bool = False
+) -> str:
     """With `bulk` the harness holds the transactors; without, cocotb drives its signals."""
     lines = []
     if selector:
         # Through a register, or Verilator would settle the whole netlist at every call from Python.
         lines.append(f"logic [{SELECTOR_BITS - 1}:0] mutant{_WRITABLE}, mutant_q;")
-    lines += instance_lines(design, "" if bulk else _WRITABLE, selector="mutant_q" * selector)
+    clock, *instance = instance_lines(
+        design, _WRITABLE * (not bulk), selector="mutant_q" * selector
+    )
+    lines += instance if bulk else [clock, *instance]
     lines += ["always @(posedge clk) mutant_q <= mutant;"] * selector
     lines += _for_waves(design) + (_transactors(design) if bulk else [])
+    if profile:
+        probes = ", ".join(f".{port}({signal})" for port, signal in PROBES.items())
+        taken = ".beat(s_axis_tvalid && s_axis_tready), .last(s_axis_tlast)"
+        lines.append(f"npu_dv_profile u_profile (.clk, .phase, {taken}, {probes});")
+    head = _CLOCKED_HEAD if bulk else f"module {HARNESS};"
     body = "".join(f"  {line}\n" for line in lines)
-    return f"`timescale 1ns / 1ps\nmodule {HARNESS};\n{body}endmodule\n"
+    return f"`timescale 1ns / 1ps\n{head}\n{body}endmodule\n"
 
 
 def instance_lines(design: Design, visible: str = "", *, selector: str = "") -> list[str]:
@@ -99,14 +133,17 @@ def _transactors(design: Design) -> list[str]:
         ),
     ]
     lines = [
-        "npu_dv_pkg::run_t run;",
+        "npu_dv_pkg::phase_t phase;",
         f"logic [{3 * len(watched) - 1}:0] broken_rules;",
-        "logic source_empty;",
-        f"npu_dv_control #(.STREAMS({len(watched)})) u_control (.clk, .rst_n, .run, .broken_rules,",
-        "  .source_empty, .s_axis_tvalid, .s_axis_tready, .m_axis_tvalid, .m_axis_tready);",
-        f"npu_dv_source #({_sizes(design.input)}) u_source (.clk, .run, .empty(source_empty),",
-        f"  {_ports(design.input, 's_axis', driven=True)});",
-        f"npu_dv_sink #({_sizes(design.output)}) u_sink (.clk, .run,",
+        "logic [63:0] source_stalls_q, sink_stalls_q;",
+        "logic [31:0] cycle, source_beats_q;",
+        "logic source_empty, ready_after_valid_q;",
+        f"npu_dv_control #(.STREAMS({len(watched)})) u_control (.*);",
+        f"npu_dv_source #({_sizes(design.input)}, .KEEP({design.input.keep:d})) u_source (",
+        "  .clk, .phase, .cycle, .stalls(source_stalls_q), .beats(source_beats_q),",
+        f"  .empty(source_empty), {_ports(design.input, 's_axis', driven=True)});",
+        f"npu_dv_sink #({_sizes(design.output)}) u_sink (",
+        "  .clk, .phase, .cycle, .stalls(sink_stalls_q), .ready_after_valid(ready_after_valid_q),",
         f"  {_ports(design.output, 'm_axis')});",
     ]
     for n, (stream, prefix, reset, known) in enumerate(watched):

@@ -17,6 +17,8 @@ SETTLE_CYCLES = 64  # after the last expected beat, in which a surplus one would
 # In the simulator's folder. The first grows while cycles pass; the second asks for a clean stop.
 PULSE_FILE = Path("pulse")
 STOP_FILE = Path("stop")
+# What the MAC array can be doing in a cycle of a convolution
+USES = ("busy", "input_starved", "bank_conflict", "drain", "addressing")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Exchange:
     handshakes: int = 0  # a bit for each combination of the two tvalid and tready, where known
     # For input packets after which the host held the design up: by how many cycles
     pauses: Mapping[int, int] = field(default_factory=dict)
+    # [input packet, use]: the MAC array's cycles in the packet before, if they are counted
+    profile: Array | None = None
 
 
 class Link(Protocol):

@@ -63,6 +63,7 @@ def _joined(parts: list[Exchange]) -> Exchange:
         for count, before, after in zip(counts, parts, parts[1:], strict=False)
         if len(after.packet_starts)
     }
+    profiles = [part.profile for part in parts if part.profile is not None]
     return Exchange(
         Beats.join([part.received for part in parts]),
         np.concatenate([part.packet_starts for part in parts]),
@@ -70,4 +71,5 @@ def _joined(parts: list[Exchange]) -> Exchange:
         parts[-1].failure,
         reduce(or_, (part.handshakes for part in parts)),
         pauses,
+        np.concatenate(profiles) if profiles else None,
     )

@@ -1,5 +1,6 @@
 """What a bench is: tests that draw operations, and how an operation crosses the block's ports."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -108,12 +109,16 @@ class Bench(ABC):
 
     def in_lanes(self, shape: tuple[int, ...], **tensors: ArrayLike) -> Fields:
         """Fields for tensors sent row by row, with poison in the lanes past each row's end."""
-        places, slots = row_places(shape, self.lanes), self._ours.input.slots
-        live = places >= 0
-        fields: Fields = {"lanes": live.sum(axis=1, keepdims=True)}
+        *rows, channels = shape
+        words, dead = -(-channels // self.lanes), -channels % self.lanes
+        lanes = np.minimum(self.lanes, channels - self.lanes * np.arange(words))
+        fields: Fields = {"lanes": np.tile(lanes, math.prod(rows))[:, None]}
         for name, tensor in tensors.items():
-            values = np.broadcast_to(tensor, shape).ravel()[places]
-            fields[name] = np.where(live, values, poison(slots[name].field, places.shape))
+            values = np.broadcast_to(tensor, shape)
+            if dead:
+                junk = poison(self._ours.input.slots[name].field, (*rows, dead))
+                values = np.concatenate([values, junk], axis=-1)
+            fields[name] = values.reshape(-1, self.lanes)
         return fields
 
     @classmethod

@@ -26,8 +26,8 @@ from npu_dv.stimulus import Draw
 from npu_models.reference.checks import Array
 
 SIDE_FILE, TIMING_FILE = Path("side.txt"), Path("timing.json")
-PACKETS, BEATS_PER_PACKET = 16, 512
-BULK_REPEATS = 40  # of the same stimulus, so that its time is long enough to measure
+PACKETS, BEATS_PER_PACKET = 4, 2048
+BULK_REPEATS = 200  # of the same stimulus, so that its time is long enough to measure
 TRAFFIC = Traffic.random(0.3, seed=1)
 
 
@@ -63,7 +63,7 @@ async def _in_bulk(harness: Any, bench: RequantBench, operations: list[Operation
         beats = Beats.join([bench.encode(operation) for operation in operations])
         exchange = await link.exchange(Request(beats, TRAFFIC, len(beats), 200, repeat == 0))
         assert exchange.failure is None
-        answers.append(bench.design.output.unpack(exchange.received, "result"))
+        answers.append(bench.design.output.unpack(exchange.received, "result").astype(np.int8))
     return answers
 
 

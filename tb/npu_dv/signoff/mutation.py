@@ -50,7 +50,9 @@ class Campaign:
         sources = (*inner * bool(self._spared), self._folder / NETLIST)
         streams = tuple((flat_name(path), each) for path, each in self._design.inner_streams)
         design = replace(recipe.design, sources=sources, parameters={}, inner_streams=streams)
-        return replace(recipe, design=design, check_ports=False, selector=True, level=1)
+        return replace(
+            recipe, design=design, check_ports=False, selector=True, level=1, profile=False
+        )
 
     def run(self, yosys: Yosys, count: int, seed: int) -> dict[str, Any]:
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -16,7 +16,7 @@ import cocotb_tools.config
 from filelock import FileLock
 
 from npu_dv import paths
-from npu_dv.axis.harness import HARNESS, TRANSACTORS, harness_source
+from npu_dv.axis.harness import HARNESS, RECORDS, TRANSACTORS, harness_source
 from npu_dv.design import Design
 from npu_dv.errors import ToolError, UsageError
 from npu_dv.sim.elaboration import SUPPORT_FILES, ports_command, require_ports, source_arguments
@@ -24,7 +24,7 @@ from npu_dv.sim.toolchain import Simulator, Toolchain
 
 KEPT_BUILDS = 300
 WIDEST_TOGGLED = 1024  # bits: every bus, and no memory array
-_GRACEFUL_STOP = Path(__file__).resolve().with_name("graceful_stop.cpp")
+_MAIN = Path(__file__).resolve().with_name("main.cpp")
 _COCOTB_MAIN = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
 _PROGRAM = "simulation"
 _READ_FILES = "read_files.json"
@@ -39,10 +39,13 @@ class Recipe:
     level: int = 2  # of the C++ optimizer: not worth its time where Python or tracing sets the pace
     coverage: bool = False
     selector: bool = False
+    profile: bool = False  # of npu_top's MAC array
 
     @property
     def harness(self) -> str:
-        return harness_source(self.design, bulk=self.bulk, selector=self.selector)
+        return harness_source(
+            self.design, bulk=self.bulk, selector=self.selector, profile=self.profile
+        )
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ class Builder:
             raise ToolError(f"{error.filename}: {error.strerror}; cannot build there") from error
 
     def _key(self, recipe: Recipe) -> str:
-        files = (*self._sources(recipe), _GRACEFUL_STOP)
+        files = (*self._sources(recipe), _MAIN, RECORDS)
         ingredients = [
             self.version,
             version("cocotb"),
@@ -165,7 +168,8 @@ class Builder:
             "VM_TIMING=1",
         ]
         make += ["OBJCACHE=ccache"] * bool(self.tools.which("ccache"))
-        return [[*verilate, *shared, "main.cpp", _GRACEFUL_STOP.name], make]
+        programs = [_MAIN.name, RECORDS.name] if recipe.bulk else [_MAIN.name]
+        return [[*verilate, *shared, *programs], make]
 
     def _compile(self, recipe: Recipe, key: str, home: Path) -> bool:
         """Builds in the cache, as Verilator's makefiles cannot work in a path with a space."""
@@ -175,8 +179,11 @@ class Builder:
             for support, text in SUPPORT_FILES.items():
                 (scratch / support).write_text(text)
             (scratch / "cocotb").symlink_to(cocotb_tools.config.libs_dir)
-            shutil.copy(_COCOTB_MAIN, scratch / "main.cpp")
-            shutil.copy(_GRACEFUL_STOP, scratch)
+            shutil.copy(_COCOTB_MAIN, scratch / "cocotb_main.cpp")
+            (scratch / _MAIN.name).write_text(
+                "#define NPU_DV_BULK\n" * recipe.bulk + _MAIN.read_text()
+            )
+            shutil.copy(RECORDS, scratch)
             if recipe.check_ports:
                 self._run(ports_command(recipe.design, self.simulator), scratch, recipe.design)
                 require_ports(recipe.design, self.simulator, scratch)
@@ -194,16 +201,10 @@ class Builder:
         return True
 
     def _run(self, command: list[str], scratch: Path, design: Design) -> None:
-        settings = {
-            "CCACHE_DIR": str(paths.cache_folder() / "ccache"),
-            "CCACHE_BASEDIR": str(scratch),
-            "CCACHE_NOHASHDIR": "1",
-            "MAKEFLAGS": f"-j{os.cpu_count() or 1}",
-        }
         done = subprocess.run(
             command,
             cwd=scratch,
-            env=self.tools.environment() | settings,
+            env=self.tools.environment() | compiler_settings(scratch),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -222,6 +223,15 @@ class Builder:
             for stale in sorted(homes, key=lambda path: -path.stat().st_mtime)[KEPT_BUILDS:]:
                 shutil.rmtree(stale, ignore_errors=True)
                 Path(f"{stale}.lock").unlink(missing_ok=True)
+
+
+def compiler_settings(scratch: Path) -> dict[str, str]:
+    return {
+        "CCACHE_DIR": str(paths.cache_folder() / "ccache"),
+        "CCACHE_BASEDIR": str(scratch),
+        "CCACHE_NOHASHDIR": "1",
+        "MAKEFLAGS": f"-j{os.cpu_count() or 1}",
+    }
 
 
 def _digest(path: Path) -> str:

@@ -1,14 +1,20 @@
 `timescale 1ns / 1ps
-// Makes the clock and the reset, and runs one exchange for each request from axis/bulk.py.
-// The clock stands still in between, so cycle counts never depend on Python.
+// Makes the reset, and runs one exchange for each request from axis/bulk.py.
+// The clock runs only while it is busy, so cycle counts never depend on Python.
 module npu_dv_control
   import npu_dv_pkg::*;
 #(
     parameter int STREAMS = 2
 ) (
-    output logic                 clk = 0,
+    input  logic                 clk,
+    output logic                 busy,
     output logic                 rst_n = 0,
-    output run_t                 run,
+    output phase_t               phase,
+    output logic [         31:0] cycle  /*verilator public_flat_rd*/ = 0,
+    output logic [         63:0] source_stalls_q,
+    output logic [         63:0] sink_stalls_q,
+    output logic [         31:0] source_beats_q,
+    output logic                 ready_after_valid_q,
     input  logic [3*STREAMS-1:0] broken_rules,
     input  logic                 source_empty,
     input  logic                 s_axis_tvalid,
@@ -30,7 +36,6 @@ module npu_dv_control
 
   // The answer
   logic [31:0] served  /*verilator public_flat_rd*/ = 0;
-  logic [31:0] cycle  /*verilator public_flat_rd*/ = 0;
   logic [31:0] sent  /*verilator public_flat_rd*/ = 0;
   logic [31:0] failing_cycle  /*verilator public_flat_rd*/ = 0;
   logic [3*STREAMS-1:0] violations  /*verilator public_flat_rd*/ = 0;
@@ -47,29 +52,14 @@ module npu_dv_control
   } state_e;
 
   state_e state = IDLE;
-  logic [160:0] request_q;
   logic [31:0] countdown, received, idle;
   logic stopping = 0;
   int pulse_file;
 
-  assign run = {
-    request_q[160:1],
-    cycle,
-    request_q[0],
-    state == OPEN,
-    state == RUN || state == SETTLE,
-    state == SETTLE,
-    state == CLOSE
-  };
+  assign busy = requests == served + 1;
+  assign phase = {state == OPEN, state == RUN || state == SETTLE, state == SETTLE, state == CLOSE};
 
-  initial begin
-    pulse_file = $fopen("pulse", "a");
-    forever begin
-      wait (requests == served + 1);
-      #5 clk = 1;
-      #5 clk = 0;
-    end
-  end
+  initial pulse_file = $fopen("pulse", "a");
 
   always @(posedge clk) begin
     cycle <= cycle + 1;
@@ -85,7 +75,10 @@ module npu_dv_control
 
     case (state)
       IDLE: begin
-        request_q <= {source_stalls, sink_stalls, source_beats, ready_after_valid};
+        source_stalls_q <= source_stalls;
+        sink_stalls_q <= sink_stalls;
+        source_beats_q <= source_beats;
+        ready_after_valid_q <= ready_after_valid;
         countdown <= reset_cycles;
         rst_n <= reset_cycles == 0;
         if (reset_cycles == 0) state <= OPEN;

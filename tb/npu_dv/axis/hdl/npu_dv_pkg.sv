@@ -3,16 +3,11 @@
 package npu_dv_pkg;
 
   typedef struct packed {
-    logic [63:0] source_stalls;  // {longest, threshold, first state}
-    logic [63:0] sink_stalls;
-    logic [31:0] source_beats;
-    logic [31:0] cycle;
-    logic        ready_after_valid;
-    logic        opening;
-    logic        active;
-    logic        settling;
-    logic        closing;
-  } run_t;
+    logic opening;
+    logic active;
+    logic settling;
+    logic closing;
+  } phase_t;
 
   // One cycle on: {paused, cycles of pause left, xorshift state}
   function automatic logic [48:0] next_stall(input logic [47:0] stall, input logic [31:0] shape);

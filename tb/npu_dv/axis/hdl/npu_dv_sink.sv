@@ -8,7 +8,10 @@ module npu_dv_sink
     parameter int USER_BITS = 0
 ) (
     input  logic                                   clk,
-    input  run_t                                   run,
+    input  phase_t                                 phase,
+    input  logic [                           31:0] cycle,
+    input  logic [                           63:0] stalls,
+    input  logic                                   ready_after_valid,
     input  logic                                   tvalid,
     output logic                                   tready,
     input  logic [                  DATA_BITS-1:0] tdata,
@@ -20,32 +23,51 @@ module npu_dv_sink
   localparam int USER_AT = 32 + (DATA_BITS + 7) / 8 * 8;
   localparam int KEEP_AT = USER_AT + (USER_BITS + 7) / 8 * 8;
   localparam int FLAGS_AT = KEEP_AT + (DATA_BITS + 63) / 64 * 8;
+  localparam int BITS = (FLAGS_AT + 39) / 32 * 32;
 
-  bit [(FLAGS_AT+39)/32*32-1:0] record = 0;  // two-state, as dead lanes may be X
+  bit [BITS-1:0] record = 0;  // two-state, as dead lanes may be X
   logic [48:0] stall;
   logic willing = 0, held = 0;
   int file;
 
-  assign tready = willing && run.active;
+`ifdef VERILATOR
+  import "DPI-C" function void npu_dv_open_sink();
+  import "DPI-C" function void npu_dv_write(input bit [BITS-1:0] record, input int bytes);
+  import "DPI-C" function void npu_dv_close_sink();
+`endif
+
+  assign tready = willing && phase.active;
 
   always @(posedge clk) begin
     held <= tvalid && !tready;
-    if (run.opening) begin
-      file  = $fopen("sink.bin", "wb");
-      stall = {17'd0, run.sink_stalls[31:0]};
+    if (phase.opening) begin
+`ifdef VERILATOR
+      npu_dv_open_sink();
+`else
+      file = $fopen("sink.bin", "wb");
+`endif
+      stall = {17'd0, stalls[31:0]};
       willing <= 0;
-    end else if (run.closing) begin
+    end else if (phase.closing) begin
+`ifdef VERILATOR
+      npu_dv_close_sink();
+`else
       $fclose(file);
-    end else if (run.active) begin
-      stall = next_stall(stall[47:0], run.sink_stalls[63:32]);
-      willing <= run.settling || (!stall[48] && (!run.ready_after_valid || (tvalid && !tready)));
+`endif
+    end else if (phase.active) begin
+      stall = next_stall(stall[47:0], stalls[63:32]);
+      willing <= phase.settling || (!stall[48] && (!ready_after_valid || (tvalid && !tready)));
       if (tvalid && tready) begin
-        record[31:0] = run.cycle;
+        record[31:0] = cycle;
         record[32+:DATA_BITS] = tdata;
         record[USER_AT+:$bits(tuser)] = tuser;
         record[KEEP_AT+:$bits(tkeep)] = tkeep;
         record[FLAGS_AT+:2] = {held, tlast};
+`ifdef VERILATOR
+        npu_dv_write(record, BITS / 8);
+`else
         $fwrite(file, "%u", record);
+`endif
       end
     end
   end

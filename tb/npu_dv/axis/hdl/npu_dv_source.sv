@@ -1,14 +1,19 @@
 `timescale 1ns / 1ps
 // Plays source.bin onto a stream, and notes in accepted.bin when each packet starts and ends.
-// A record is tdata, tuser, tkeep and tlast, each in whole bytes.
+// A record is tdata, tuser, tkeep if KEEP, and tlast, each in whole bytes, and the record in whole
+// 32-bit words.
 module npu_dv_source
   import npu_dv_pkg::*;
 #(
     parameter int DATA_BITS = 8,
-    parameter int USER_BITS = 0
+    parameter int USER_BITS = 0,
+    parameter bit KEEP      = 0
 ) (
     input  logic                                   clk,
-    input  run_t                                   run,
+    input  phase_t                                 phase,
+    input  logic [                           31:0] cycle,
+    input  logic [                           63:0] stalls,
+    input  logic [                           31:0] beats,
     output logic                                   empty,
     output logic                                   tvalid = 0,
     input  logic                                   tready,
@@ -20,55 +25,71 @@ module npu_dv_source
 
   localparam int USER_AT = (DATA_BITS + 7) / 8 * 8;
   localparam int KEEP_AT = USER_AT + (USER_BITS + 7) / 8 * 8;
-  localparam int LAST_AT = KEEP_AT + (DATA_BITS + 63) / 64 * 8;
+  localparam int LAST_AT = KEEP_AT + (KEEP ? (DATA_BITS + 63) / 64 * 8 : 0);
+  localparam int BITS = LAST_AT / 32 * 32 + 32;
 
-  logic [LAST_AT+7:0] record;
+  logic [BITS-1:0] record;
   logic [48:0] stall;
   logic [31:0] left = 0, accepted;
   logic starts_packet;
   int beats_file, log_file;
 
+`ifdef VERILATOR
+  import "DPI-C" function void npu_dv_open_source();
+  import "DPI-C" function void npu_dv_read(output bit [BITS-1:0] record, input int bytes);
+`endif
+
   assign empty = left == 0;
 
   always @(posedge clk) begin
-    if (run.opening) begin
-      beats_file = $fopen("source.bin", "rb");
-      log_file = $fopen("accepted.bin", "wb");
-      stall = {17'd0, run.source_stalls[31:0]};
-      left <= run.source_beats;
-      accepted <= 0;
-      starts_packet <= 1;
-    end else if (run.closing) begin
-      $fclose(beats_file);
-      $fclose(log_file);
-    end else if (run.active) begin
-      stall = next_stall(stall[47:0], run.source_stalls[63:32]);
+    if (phase.active) begin
+      stall = next_stall(stall[47:0], stalls[63:32]);
       if (tvalid && tready) begin
-        if (starts_packet || record[LAST_AT]) $fwrite(log_file, "%u", {run.cycle, accepted});
-        starts_packet <= record[LAST_AT];
-        accepted <= accepted + 1;
+        if (starts_packet || tlast) $fwrite(log_file, "%u", {cycle, accepted});
+        starts_packet = tlast;
+        accepted = accepted + 1;
       end
       if (!tvalid || tready) begin
         if (!empty && !stall[48]) begin
-          if ($fread(record, beats_file) != LAST_AT / 8 + 1) $fatal(1, "source.bin ends early");
+`ifdef VERILATOR
+          npu_dv_read(record, BITS / 8);
+`else
+          if ($fscanf(beats_file, "%u", record) != 1) $fatal(1, "source.bin ends early");
+`endif
           left   <= left - 1;
           tvalid <= 1;
           tdata  <= record[DATA_BITS-1:0];
           tuser  <= record[USER_AT+:$bits(tuser)];
-          tkeep  <= record[KEEP_AT+:$bits(tkeep)];
-          tlast  <= record[LAST_AT];
+          if (KEEP) tkeep <= record[(KEEP?KEEP_AT : 0)+:$bits(tkeep)];
+          tlast <= record[LAST_AT];
         end else if (tvalid) begin
           // Poison, so that a design that reads an idle bus is caught.
           tvalid <= 0;
 `ifdef VERILATOR
-          tdata <= ~tdata;
-          tuser <= ~tuser;
+          tdata <= ~record[DATA_BITS-1:0];
+          tuser <= ~record[USER_AT+:$bits(tuser)];
           tlast <= !tlast;
 `else
           {tdata, tuser, tkeep, tlast} <= 'x;
 `endif
         end
       end
+    end else if (phase.opening) begin
+`ifdef VERILATOR
+      npu_dv_open_source();
+`else
+      beats_file = $fopen("source.bin", "rb");
+`endif
+      log_file = $fopen("accepted.bin", "wb");
+      stall = {17'd0, stalls[31:0]};
+      left <= beats;
+      accepted = 0;
+      starts_packet = 1;
+    end else if (phase.closing) begin
+`ifndef VERILATOR
+      $fclose(beats_file);
+`endif
+      $fclose(log_file);
     end
   end
 
