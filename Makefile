@@ -5,11 +5,12 @@ VENV_PYTHON := .venv/bin/python
 NPU_DV := .venv/bin/npu-dv
 
 # The shell reads each knob from its environment, so spaces and quotes in one stay text.
-export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MODELS MUTANTS BUDGET EXTRAS
+export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MODELS MUTANTS BUDGET EXTRAS SCHEDULER
 knob = $${$(1):+"--$(2)=$$$(1)"}
 REPLACED = $(call knob,RTL,rtl)
+WHERE = $(call knob,JOBS,jobs) $(call knob,SCHEDULER,scheduler)
 SCOPE = $(REPLACED) $(call knob,BLOCK,block) $(call knob,DESIGN,design) \
-	$(call knob,PARAMS,params) $(call knob,JOBS,jobs)
+	$(call knob,PARAMS,params) $(WHERE)
 TESTS = $(call knob,TEST,test) $(call knob,SEED,seed) $(call knob,SEEDS,seeds) \
 	$(call knob,CASES,cases) $(call knob,MODELS,models)
 SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
@@ -63,7 +64,7 @@ signoff: venv ## All of the above, into sim_build/report/index.html
 	@$(NPU_DV) signoff $(SCOPE) $(MUTATION) $(call knob,BUDGET,budget)
 
 sweep: venv ## Measure the vector unit's accuracy on the RTL
-	@$(NPU_DV) sweep $(REPLACED) $(call knob,TEST,test) $(call knob,JOBS,jobs) $(SIMULATION)
+	@$(NPU_DV) sweep $(REPLACED) $(call knob,TEST,test) $(WHERE) $(SIMULATION)
 
 bench: venv ## Measure speed
 	@$(NPU_DV) bench $(call knob,TEST,test) $(call knob,MODELS,models)
@@ -76,7 +77,7 @@ help: ## Show this
 	@echo
 	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
-	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  EXTRAS=tosa,farm'
+	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  SCHEDULER=address  EXTRAS=tosa,farm'
 
 venv:
 	@$(PYTHON) scripts/make_venv.py "$$EXTRAS"

@@ -24,7 +24,8 @@ def test_the_whole_regression_passes(sim, tmp_path):
     assert done.returncode == 0, done.output
     suites = ElementTree.parse(tmp_path / "sim_build/results.xml").getroot()
     ran = {(case.get("classname"), case.get("name")) for case in suites.iter("testcase")}
-    assert ran == {(b, f"{test}[seed=1]") for b, bench in BENCHES.items() for test in bench.tests()}
+    drawn = {(b, f"{test}[seed=1]") for b, bench in BENCHES.items() for test in bench.tests()}
+    assert ran == drawn | {("top", "budget.digits[seed=1]")}
     assert suites.get("failures") == suites.get("errors") == "0"
 
 

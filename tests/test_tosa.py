@@ -34,10 +34,10 @@ def on_rtl(graphs, folder, config=None):
     config = config or NpuConfig()
     plans = [plan_of(content, inputs, config) for content, inputs, _ in graphs]
     jobs = [
-        graph_jobs(plan.graphs[0], given, config, 0.1, n, 1)[0]
+        graph_jobs(plan.graphs[0], given, config, 0.1, 1, 1, f"{n:04}")[0]
         for n, (plan, given) in enumerate(plans)
     ]
-    results = sorted(Runner(Settings(output=folder)).run(jobs), key=lambda each: each.job.seed)
+    results = sorted(Runner(Settings(output=folder)).run(jobs), key=lambda each: each.job.test)
     assert [each.failure for each in results if each.failure] == []
     return [
         typed(plan.last_outputs(result.outcome.record.outputs), graph[2])

@@ -145,9 +145,11 @@ class Layout:
             given = np.atleast_2d(values[name])
             given = given[:1] if given.strides[0] == 0 else given  # the same in every row
             given = given if given.dtype.kind in "iu" else given.astype(np.int64)
-            slot.field.check(int(given.min(initial=0)))
-            slot.field.check(int(given.max(initial=0)))
-            np.broadcast_shapes(given.shape, (rows, slot.count))
+            lowest, highest = (slot.field.check(int(n(initial=0))) for n in (given.min, given.max))
+            if lowest == highest == 0:
+                continue
+            if len(given) not in (1, rows) or given.shape[1:] not in ((1,), (slot.count,)):
+                raise ParameterError(f"{name} has shape {given.shape}, not {(rows, slot.count)}")
             for window in slot.windows:
                 part = given[:, window.copies] if given.shape[1] > 1 else given
                 if window.lowest:
@@ -155,7 +157,7 @@ class Layout:
                 part, words = part.astype(window.dtype), window.of(packed)
                 if window.bits == 8 * part.itemsize:
                     words[...] = part
-                elif part.any():
+                else:
                     words |= (part & (1 << window.bits) - 1) << window.shift
         return packed[:, : self.bytes]
 

@@ -1,5 +1,6 @@
 """Trees of dataclasses and arrays as .npz files. Loading builds only the listed types."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -33,6 +34,13 @@ class Archive:
         write = np.savez_compressed if compress else np.savez
         with paths.written_whole(path) as scratch, scratch.open("wb") as file:
             write(file, tree=text, **writer.arrays)
+
+    def digest(self, root: object) -> str:
+        writer = _Writer()
+        digest = hashlib.sha256(json.dumps(writer.encode(root)).encode())
+        for array in writer.arrays.values():
+            digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+        return digest.hexdigest()[:32]
 
     def load(self, path: Path) -> Any:
         remedy = f"give a {self.kind} file as npu-dv saved it"

@@ -35,6 +35,7 @@ class Case:
     config: NpuConfig = field(default_factory=NpuConfig)
     transport: str = BULK
     design: Design | None = None  # a user's, in place of our block
+    budget: int | None = None  # the most cycles that a model's inference may take
 
     @property
     def name(self) -> str:

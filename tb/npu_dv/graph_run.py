@@ -14,7 +14,10 @@ from npu_dv.runner import Result, Runner
 from npu_models import Graph, ModelError, NpuConfig
 from npu_models.reference.checks import Array
 
-BEATS_PER_JOB = 1 << 20  # bounds a simulator's memory, however many inferences there are
+BEATS_PER_PHASE = 1 << 17  # bounds a simulator's memory, however many inferences there are
+CYCLES_PER_JOB = (
+    1 << 25
+)  # roughly; it bounds what a lost worker, or a trace of a failure, must redo
 
 
 @dataclass(frozen=True)
@@ -38,22 +41,25 @@ def graph_jobs(
 ) -> list[Job]:
     """Shares the inferences out. Raises ModelError if the graph does not fit the NPU."""
     inference, count = Inference(graph), len(inputs[0])
-    share = max(1, min(-(-count // cores), BEATS_PER_JOB // program_of(inference, config).beats))
-    jobs = []
-    for start in range(0, count, share):
-        operation = Operation(inference, tuple(x[start : start + share] for x in inputs))
-        phase = Phase((operation,), Traffic.random(stall, seed + start))
-        jobs.append(Job.of(Case("top", name, seed + start, (phase,), config), record=True))
+    program = program_of(inference, config)
+    work = program.beats + sum(map(graph.macs, range(len(graph.layers)))) // config.mac_units
+    share = max(1, min(-(-count // cores), CYCLES_PER_JOB // work))
+    step, jobs = max(1, min(share, BEATS_PER_PHASE // program.beats)), []
+    for first in range(0, count, share):
+        end, phases = min(count, first + share), []
+        for start in range(first, end, step):
+            operation = Operation(
+                inference, tuple(x[start : min(end, start + step)] for x in inputs)
+            )
+            phases.append(Phase((operation,), Traffic.random(stall, seed + start)))
+        jobs.append(Job.of(Case("top", name, seed + first, tuple(phases), config), record=True))
     return jobs
 
 
 def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) -> GraphRun:
     """Raises ModelError if the model overflows, in the RTL and in the reference alike."""
-    results = []
-    for result in runner.run(jobs):
-        advance(len(_operation(result.job).inputs[0]))
-        results.append(result)
-    results = follow_up(sorted(results, key=lambda result: result.job.seed), runner)
+    results = sorted(runner.run(jobs, advance), key=lambda result: result.job.seed)
+    results = follow_up(results, runner)
     config = jobs[0].config
     program = program_of(_operation(jobs[0]).operator, config)
     records = [result.outcome.record for result in results if result.outcome.record]
@@ -65,7 +71,8 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
         )
 
     cycles = [int(count) for record in records for count in record.cycles]
-    complete = len(cycles) == sum(len(_operation(job).inputs[0]) for job in jobs)
+    phases = (phase for job in jobs for phase in job.case().phases)
+    complete = len(cycles) == sum(len(phase.operations[0].inputs[0]) for phase in phases)
     outputs = tuple(map(np.concatenate, zip(*(record.outputs for record in records), strict=True)))
     nothing = np.zeros(len(program.graph.layers), np.int64)
     layer_cycles = sum((record.layer_cycles.sum(axis=0) for record in records), nothing)

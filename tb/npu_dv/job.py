@@ -19,6 +19,7 @@ from npu_models.layout import Field, Lanes, Layout
 
 JOB_FILE = Path("job.npz")
 OUTCOME_FILE = Path("outcome.npz")
+PROGRESS_FILE = Path("progress")  # gains a byte for each inference that is done
 
 
 @dataclass(frozen=True)

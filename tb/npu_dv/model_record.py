@@ -26,6 +26,20 @@ class ModelRecord:
     uses: Array | None = None  # [layer, use of the MAC array]: cycles, summed over the inferences
 
 
+def joined(records: list[ModelRecord]) -> ModelRecord:
+    """Of one model's inferences, in order."""
+    uses = [each.uses for each in records if each.uses is not None]
+    stops = (each.stopped_layer for each in records if each.stopped_layer is not None)
+    return ModelRecord(
+        tuple(map(np.concatenate, zip(*(each.outputs for each in records), strict=True))),
+        np.concatenate([each.cycles for each in records]),
+        np.concatenate([each.layer_cycles for each in records]),
+        np.sum([each.mismatches for each in records], axis=0),
+        next(stops, None),
+        np.sum(uses, axis=0) if uses else None,
+    )
+
+
 def record_of(
     operation: Operation, config: NpuConfig, board: Scoreboard, exchange: Exchange
 ) -> ModelRecord:

@@ -43,7 +43,7 @@ class ModelRun:
     outputs: list[Array] | None = None  # each [inference, ...]; None if the RTL broke off
     cycles: list[int] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
-    in_planes: bool = False
+    correct: int | None = None  # of the inferences, by their labels
 
     @property
     def passed(self) -> bool:
@@ -51,10 +51,16 @@ class ModelRun:
 
     def as_json(self) -> dict[str, Any]:
         layers = map(asdict, self.layers)
+        counted = (
+            {}
+            if self.correct is None
+            else {"correct": self.correct, "accuracy": self.correct / len(self.cycles)}
+        )
         return {
             "version": 1,
             "passed": self.passed,
             "mac_units": self.config.mac_units,
+            **counted,
             "cycles": self.cycles,
             "layers": [{k: v for k, v in each.items() if v not in ("", None)} for each in layers],
         }
@@ -120,7 +126,7 @@ class Plan:
             raise ModelError(f"{against} runs only .tflite files; leave --against out")
         theirs = their_values(against, model, values) if against else {}
         run, cycles = ModelRun(self.config, [replace(n) for n in self.layers]), np.zeros(count, int)
-        run.in_planes, uses = model.content is None, np.zeros((len(self.layers), len(USES)))
+        uses = np.zeros((len(self.layers), len(USES)))
         for stage in self.stages:
             if isinstance(stage, Step):
                 values |= _on_host(model, stage, values, run.layers[stage.number])
@@ -128,7 +134,7 @@ class Plan:
             part = self.graphs.index(stage)
             given = [values[each.tensor] for each in stage.inputs]
             name = f"model_part_{part + 1}" if part else "model"
-            jobs = graph_jobs(stage, given, self.config, stall, seed, runner.settings.jobs, name)
+            jobs = graph_jobs(stage, given, self.config, stall, seed, runner.place.slots, name)
             done = run_jobs(jobs, runner, advance)
             run.results += done.results
             for index, layer in enumerate(stage.layers):
@@ -152,7 +158,7 @@ class Plan:
             ours = self._every_tensor(values)
             for number, opinion in opinions(against, model, ours, theirs).items():
                 run.layers[number].against = opinion
-        if run.passed and run.in_planes:
+        if run.passed and model.content is None:
             self._measure(self._every_tensor(values), run)
         return run
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from npu_dv.budgets import Budgets, within
 from npu_dv.errors import UsageError
 from npu_dv.graph_run import graph_jobs
 from npu_dv.job import Job
@@ -15,25 +16,32 @@ MOST_INFERENCES = 4
 STALL = 0.1
 
 
-def model_jobs(folder: Path, config: NpuConfig, seed: int) -> list[Job]:
-    """NAME.npz beside a model gives its inputs; without one they are drawn from the seed."""
-    files = sorted(
-        path for path in folder.rglob("[!.]*") if path.suffix.lower() in (".tflite", ".tosa")
-    )
+def model_jobs(folder: Path, config: NpuConfig, seed: int, budgets: Budgets) -> list[Job]:
+    files = sorted(n for n in folder.rglob("[!.]*") if n.suffix.lower() in (".tflite", ".tosa"))
     if not files:
         raise UsageError(
             f"{folder}: no .tflite file is there, nor .tosa; MODELS names a folder with some"
         )
     jobs = []
     for path in files:
-        model, stored = read_model(path, config), path.with_suffix(".npz")
-        with naming(path):
-            plan = Plan(model, config)
-            plan.require_runnable(allow_host=False)
-            inputs = (
-                read_inputs(stored, model)[0] if stored.exists() else random_inputs(model, seed)
-            )
-            given = plan.first_inputs([x[:MOST_INFERENCES] for x in inputs])
-            name = PREFIX + ".".join(path.relative_to(folder).with_suffix("").parts)
-            jobs.append(graph_jobs(plan.graphs[0], given, config, STALL, seed, 1, name)[0])
+        name = ".".join(path.relative_to(folder).with_suffix("").parts)
+        jobs.append(job := _job(path, name, config, seed))
+        if budget := budgets.of(name, path):
+            jobs.append(within(budget, PREFIX + name, job))
     return jobs
+
+
+def budget_jobs(path: Path, name: str, config: NpuConfig, budgets: Budgets) -> list[Job]:
+    budget = budgets.of(name, path)
+    return [within(budget, name, _job(path, name, config, 1))] if budget else []
+
+
+def _job(path: Path, name: str, config: NpuConfig, seed: int) -> Job:
+    """NAME.npz beside a model gives its inputs; without one they are drawn from the seed."""
+    model, stored = read_model(path, config), path.with_suffix(".npz")
+    with naming(path):
+        plan = Plan(model, config)
+        plan.require_runnable(allow_host=False)
+        inputs = read_inputs(stored, model)[0] if stored.exists() else random_inputs(model, seed)
+        given = plan.first_inputs([x[:MOST_INFERENCES] for x in inputs])
+        return graph_jobs(plan.graphs[0], given, config, STALL, seed, 1, PREFIX + name)[0]

@@ -1,15 +1,18 @@
 """Where things are, and how files are written."""
 
+import hashlib
 import json
 import os
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
+import npu_models
 from npu_dv.errors import UsageError
 
 PACKAGE = Path(__file__).resolve().parent
@@ -19,6 +22,20 @@ RTL = _ROOT / "rtl"
 EXAMPLES = _ROOT / "examples"
 DEFAULT_OUTPUT = Path("sim_build")
 DEFAULT_CASES = Path("cases")
+
+
+@cache
+def code_digest() -> str:
+    """Of the benches, the transports and the reference, wherever they are installed."""
+    digest = hashlib.sha256()
+    for package in (PACKAGE, Path(npu_models.__file__).parent):
+        for path in sorted(package.rglob("*")):
+            if (
+                path.suffix in (".py", ".sv", ".toml", ".cpp")
+                and "bundled" not in path.relative_to(package).parts
+            ):
+                digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.hexdigest()
 
 
 def cache_folder() -> Path:

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 from npu_dv.axis import relay
 from npu_dv.axis.bulk import BulkLink
-from npu_dv.axis.link import Link, Request
+from npu_dv.axis.link import Exchange, Link, Request
 from npu_dv.axis.relay import Relay
 from npu_dv.axis.stream import Beats
 from npu_dv.benches.bench import Bench
 from npu_dv.case import BULK, PER_BEAT, Case
 from npu_dv.debug.explain import describe
 from npu_dv.design import Design
-from npu_dv.failure import earlier
-from npu_dv.job import Outcome
-from npu_dv.model_record import record_of
+from npu_dv.failure import Failure, earlier
+from npu_dv.job import PROGRESS_FILE, Outcome
+from npu_dv.model_record import ModelRecord, joined, record_of
 from npu_dv.observer import Observer
 from npu_dv.scoreboard import NOTHING_COMPARED, Scoreboard
 from npu_dv.stopwatch import timing
@@ -75,7 +75,10 @@ async def play(
     record: bool = False,
     prepared: Iterable[Prepared] = (),
 ) -> Outcome:
-    link, outcome = _link(case.transport, harness, bench.design), Outcome()
+    """With `record`, a wrong value does not end it: each inference must still give its outputs."""
+    link, compared = _link(case.transport, harness, bench.design), 0
+    first: Failure | None = None
+    records: list[ModelRecord] = []
     for number, (request, relays, board, owners) in enumerate(prepared or prepare(case, bench)):
         phase = case.phases[number]
         for observer in observers:
@@ -83,22 +86,42 @@ async def play(
         with timing("simulation"):
             exchange = await relay.exchange(link, request, relays)
         with timing("scoreboard"):
-            board.observe(exchange.received)
-            wrong = board.first_wrong()
-        mismatch = None
-        if wrong:
-            mismatch = replace(describe(wrong[1], board.comparisons()), operation=owners[wrong[0]])
-        failure = earlier(exchange.failure, mismatch, board.count_failure(drained=request.drain))
+            failure = _score(request, exchange, board, owners)
+            compared += board.compared
+            if record or case.budget:
+                records.append(record_of(phase.operations[0], case.config, board, exchange))
+                failure = failure or _over_budget(case, records[-1])
+                with PROGRESS_FILE.open("a") as progress:
+                    progress.write("." * len(records[-1].cycles))
         with timing("coverage"):
-            for observer in observers:
+            for observer in observers if not first else ():
                 observer.after(phase, request, exchange)
-        outcome = Outcome(outcome.compared + board.compared, link.cycle)
-        if record:
-            outcome = replace(
-                outcome, record=record_of(phase.operations[0], case.config, board, exchange)
-            )
-        if failure:
+        if failure and not first:
             interrupted = ", after a reset in mid-packet" * (request.reset_first and number > 0)
             lines = (*failure.lines, f"traffic: {phase.traffic}{interrupted}")
-            return replace(outcome, failure=replace(failure, lines=lines, phase=number))
-    return outcome if outcome.compared else replace(outcome, failure=NOTHING_COMPARED)
+            first = replace(failure, lines=lines, phase=number)
+        if failure and not (record and failure.kind == "wrong value" and not exchange.failure):
+            break
+    failure = first or (None if compared else NOTHING_COMPARED)
+    return Outcome(compared, link.cycle, failure, joined(records) if record and records else None)
+
+
+def _score(
+    request: Request, exchange: Exchange, board: Scoreboard, owners: list[int]
+) -> Failure | None:
+    board.observe(exchange.received)
+    mismatch = None
+    if wrong := board.first_wrong():
+        mismatch = replace(describe(wrong[1], board.comparisons()), operation=owners[wrong[0]])
+    return earlier(exchange.failure, mismatch, board.count_failure(drained=request.drain))
+
+
+def _over_budget(case: Case, record: ModelRecord) -> Failure | None:
+    if not case.budget or (cycles := int(record.cycles.max(initial=0))) <= case.budget:
+        return None
+    name = case.test.removeprefix("budget.").removeprefix("model.")
+    lines = (
+        f"an inference took {cycles:,} cycles, and its budget is {case.budget:,}",
+        f'if that is meant, record it in cases/budgets.toml as "{name}" = {cycles}',
+    )
+    return Failure("over budget", lines)

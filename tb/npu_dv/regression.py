@@ -7,6 +7,7 @@ from pathlib import Path
 
 from npu_dv import paths, rtl
 from npu_dv.benches import BENCHES
+from npu_dv.budgets import DIGITS, Budgets
 from npu_dv.case_file import kept_jobs
 from npu_dv.coverage import store
 from npu_dv.coverage.bins import scored
@@ -14,7 +15,8 @@ from npu_dv.debug.follow_up import by_signature, follow_up
 from npu_dv.design import Design
 from npu_dv.errors import UsageError
 from npu_dv.job import Job
-from npu_dv.model_tests import model_jobs
+from npu_dv.journal import Journal
+from npu_dv.model_tests import budget_jobs, model_jobs
 from npu_dv.report import console, junit
 from npu_dv.report.text import failure_note
 from npu_dv.runner import Result, Runner, Settings
@@ -52,10 +54,14 @@ def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
         ]
         known += [job for job in drawn if not design or job.case().phases]
         known += kept_jobs(selection.cases, block, design)
+        if block == "top" and not design:
+            known += budget_jobs(DIGITS, "digits", config, Budgets(selection.cases, config))
     if selection.models:
         if not any(job.block == "top" for job in known):
             raise UsageError("MODELS run on the top; add top to BLOCK, or leave BLOCK out")
-        known += model_jobs(selection.models, config, selection.seed)
+        known += model_jobs(
+            selection.models, config, selection.seed, Budgets(selection.cases, config)
+        )
     if design and not known:
         raise UsageError(f"no operation is within the limits of {design.top}; check its fields")
 
@@ -101,15 +107,24 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
         paths.remove(xml)
         paths.remove(settings.output / "report" / "regress.json")
         sources = fingerprint(settings.rtl, selection.design, selection.config)
-        results = []
+        journal = Journal(
+            settings.output, (sources, settings.sim, settings.waves, settings.timeout)
+        )
+        earlier = [journal.passed(job) for job in jobs]
+        waiting = [job for job, result in zip(jobs, earlier, strict=True) if not result]
+        if results := list(filter(None, earlier)):
+            console.say(f"resuming: {len(results)} of {len(jobs)} tests have already passed")
+            progress.advance(len(results))
         # The top bench's tests are the longest, so they start first.
-        for result in runner.run(sorted(jobs, key=lambda job: job.block != "top")):
+        for result in runner.run(sorted(waiting, key=lambda job: job.block != "top")):
+            journal.add(result)
             progress.finished(result)
             results.append(result)
         order = {id(job): position for position, job in enumerate(jobs)}
         results = follow_up(sorted(results, key=lambda result: order[id(result.job)]), runner)
     paths.write_text(xml, junit.document(results, settings))
     hits = _record(results, selection, settings, sources)
+    journal.finish()
     console.summary(results, settings, progress.seconds, hits)
     return results
 

@@ -18,12 +18,14 @@ from npu_dv.debug.recorders import TRANSACTIONS_FILE
 from npu_dv.debug.view import write_view
 from npu_dv.errors import UsageError
 from npu_dv.failure import Failure, earlier
-from npu_dv.job import JOB_FILE, MESSAGES, OUTCOME_FILE, Job, Outcome
+from npu_dv.job import JOB_FILE, MESSAGES, OUTCOME_FILE, PROGRESS_FILE, Job, Outcome
 from npu_dv.scoreboard import NOTHING_COMPARED
-from npu_dv.sim.build import Build, Builder, Recipe
-from npu_dv.sim.embedding import embedding_environment
-from npu_dv.sim.launch import LOG_FILE, RTL_ERROR, TOOL_FAILED, WAVES_FILE, Launch, simulate
-from npu_dv.sim.toolchain import simulator_named, toolchain
+from npu_dv.sim.build import Build, Recipe
+from npu_dv.sim.launch import LOG_FILE, RTL_ERROR, TOOL_FAILED, WAVES_FILE
+from npu_dv.sim.places import Errand, Place, ThisMachine
+from npu_dv.sim.toolchain import simulator_named
+
+BUILDS_AT_ONCE = 4
 
 
 def available_cores() -> int:
@@ -38,6 +40,7 @@ class Settings:
     jobs: int = field(default_factory=available_cores)
     timeout: float = 60.0  # seconds in which a simulator must advance
     output: Path = paths.DEFAULT_OUTPUT
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,38 @@ def exit_status(results: Sequence[Result]) -> int:
     return 3 if kinds else 0
 
 
+def _place(settings: Settings, stop: threading.Event, on_build: Callable[[str], None]) -> Place:
+    if settings.scheduler is None:
+        return ThisMachine(settings.sim, settings.jobs, stop, on_build)
+    try:
+        from npu_dv.sim.farm import Farm
+    except ImportError as error:
+        raise UsageError(
+            "SCHEDULER needs Dask; run `make setup EXTRAS=farm` in a checkout, or else "
+            "`pip install 'npu-dv[farm]'`"
+        ) from error
+    return Farm(settings.scheduler, settings.sim, on_build)
+
+
+class _Watch:
+    """A signal to stop that, each time it is asked, also passes on how far its job has got."""
+
+    def __init__(
+        self, stop: threading.Event, file: Path, advance: Callable[[int], None] | None
+    ) -> None:
+        self._stop, self._file, self._advance, self._told = stop, file, advance, 0
+
+    def wait(self, timeout: float) -> bool:
+        self.look()
+        return self._stop.wait(timeout)
+
+    def look(self) -> None:
+        if self._advance and self._file.exists():
+            done = self._file.stat().st_size
+            self._advance(done - self._told)
+            self._told = done
+
+
 class Runner:
     def __init__(
         self,
@@ -75,25 +110,30 @@ class Runner:
         adapt: Callable[[Recipe], Recipe] = lambda recipe: recipe,
     ) -> None:
         self.settings = settings
-        simulator = simulator_named(settings.sim)
+        simulator_named(settings.sim)
         self._replacements = rtl.replacement_files(settings.rtl)
-        self._builder = Builder(simulator, toolchain())
-        self._on_build = on_build
         self._adapt = adapt
         self._stop = threading.Event()
-        embedding_environment()  # may fetch, which must not happen in many threads at once
+        self.place = _place(settings, self._stop, on_build)
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[Result]:
-        """Yields one result for each job, as they finish."""
+    def run(
+        self, jobs: Sequence[Job], advance: Callable[[int], None] | None = None
+    ) -> Iterator[Result]:
+        """Yields one result for each job, as they finish. `advance` hears of inferences sooner."""
         waves = self.settings.waves and not any(job.shrink for job in jobs)
         kinds = {job.build_kind: job for job in jobs}
         recipes = {kind: self.recipe(job, waves) for kind, job in kinds.items()}
         self.require_replacements_used(list(recipes.values()))
-        builds = {kind: self.build(recipe) for kind, recipe in recipes.items()}
-        with self.stopping_on_error(ThreadPoolExecutor(self.settings.jobs)) as pool:
-            futures = [pool.submit(self._run, job, builds[job.build_kind], waves) for job in jobs]
-            for future in as_completed(futures):
-                yield future.result()
+        # Verilator has one thread, so builds overlap; more at once would only fill the memory.
+        with self.stopping_on_error(
+            ThreadPoolExecutor(min(BUILDS_AT_ONCE, self.place.slots))
+        ) as pool:
+            list(pool.map(self.place.build, recipes.values()))
+            with self.stopping_on_error(ThreadPoolExecutor(self.place.threads)) as workers:
+                pending = as_completed(
+                    workers.submit(self._run, job, recipes[job.build_kind], advance) for job in jobs
+                )
+                yield from (future.result() for future in pending)
 
     @contextmanager
     def stopping_on_error(self, pool: ThreadPoolExecutor) -> Iterator[ThreadPoolExecutor]:
@@ -104,6 +144,7 @@ class Runner:
         finally:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
+            self.place.rest()
             self._stop.clear()
 
     def trace(self, job: Job, first: int, last: int) -> Path | None:
@@ -119,13 +160,12 @@ class Runner:
             return (folder / "cycles").stat().st_size if (folder / "cycles").exists() else 0
 
     def _rerun(self, job: Job, folder: Path, *plusargs: str) -> None:
-        build = self.build(self.recipe(job, waves=True))
-        simulate(
-            Launch(build, folder, job.seed, self.settings.timeout, plusargs=plusargs), self._stop
-        )
+        errand = Errand(self.recipe(job, waves=True), job.seed, self.settings.timeout, plusargs)
+        self.place.run(errand, folder, self._stop)
 
     def build(self, recipe: Recipe) -> Build:
-        return self._builder.build(recipe, self._on_build)
+        """On this machine."""
+        return ThisMachine(self.settings.sim, 0, self._stop).build(recipe)
 
     def recipe(self, job: Job, waves: bool) -> Recipe:
         design, bulk = job.bench().design, job.transport == BULK
@@ -154,23 +194,25 @@ class Runner:
 
     def require_replacements_used(self, recipes: list[Recipe]) -> None:
         used = {source for recipe in recipes for source in recipe.design.sources}
-        if self._replacements and used.isdisjoint(self._replacements.values()):
+        if recipes and self._replacements and used.isdisjoint(self._replacements.values()):
             tops = ", ".join(sorted({recipe.design.top for recipe in recipes}))
             raise UsageError(
                 f"{self.settings.rtl}: no file there is part of {tops}, so nothing of yours would "
                 "be tested; choose the BLOCK that uses them"
             )
 
-    def _run(self, job: Job, build: Build, traced: bool) -> Result:
+    def _run(self, job: Job, recipe: Recipe, advance: Callable[[int], None] | None) -> Result:
         started, stem = time.monotonic(), job.stem
         with self._folder_for(job) as folder:
-            plusargs = ("+waves_from=0",) if traced else ()
-            launch = Launch(build, folder, job.seed, self.settings.timeout, plusargs=plusargs)
+            plusargs = ("+waves_from=0",) if recipe.waves else ()
+            errand = Errand(recipe, job.seed, self.settings.timeout, plusargs)
+            watch = _Watch(self._stop, folder / PROGRESS_FILE, advance)
             try:
-                outcome = verdict(simulate(launch, self._stop), folder)
+                outcome = verdict(self.place.run(errand, folder, watch), folder)
+                watch.look()
             except InterruptedError:
                 if waves := self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst"):
-                    write_view(waves, self.recipe(job, traced).design, None)
+                    write_view(waves, recipe.design, None)
                 raise
             waves = self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst")
             packets = self._keep(folder / TRANSACTIONS_FILE, "waves", f"{stem}.packets.txt")

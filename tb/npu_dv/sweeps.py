@@ -80,7 +80,7 @@ class Sweep:
             )
             operands = self.inputs(Draw(number, self.name), whole_words)
             operation = run_program(self.program(len(operands)), *operands)
-            case = Case("vpu", f"sweep.{self.name}", number, (Phase((operation,)),), config)
+            case = Case("vpu", f"sweep.{self.name}", 1, (Phase((operation,)),), config)
             yield Job.of(case, record=True)
 
     @quietly

@@ -94,6 +94,28 @@ def read_inputs(path: Path, model: Model) -> tuple[list[Array], bool]:
     return batches, leading != {()}
 
 
+def read_labels(path: Path, model: Model, count: int) -> Array:
+    """One class for each inference: a place in the first output, or its value if it has one."""
+    labels, port = read_arrays(path, ["labels"]).get("labels"), model.outputs[0]
+    classes, remedy = math.prod(port.shape), "save one whole number for each inference"
+    if labels is None:
+        raise UsageError(f"{path}: it lacks labels; save them with np.savez(path, labels=...)")
+    if classes == 1 and port.dtype not in ("int32", "int64", "bool"):
+        raise ModelError(
+            "its first output is one score, not one for each class; leave --labels out"
+        )
+    if classes > 1 and labels.shape == (count, classes):
+        raise UsageError(f"{path}: the labels look one-hot; save labels.argmax(axis=1)")
+    if labels.size != count:
+        raise UsageError(f"{path}: it has {labels.size} labels for {count} inferences; {remedy}")
+    if labels.dtype.kind not in "iufb" or (labels != np.floor(labels)).any():
+        raise UsageError(f"{path}: its labels are not all whole numbers; {remedy}")
+    if labels.min() < 0 or (classes > 1 and labels.max() >= classes):
+        wrong = labels.min() if labels.min() < 0 else labels.max()
+        raise UsageError(f"{path}: the model has no class {wrong}; count the classes from 0")
+    return labels.ravel()
+
+
 def read_arrays(path: Path, names: list[str]) -> dict[str, Array]:
     """Those of `names` that a .npz file has. A .npy file is the first."""
     try:

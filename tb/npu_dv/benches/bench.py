@@ -114,7 +114,7 @@ class Bench(ABC):
         lanes = np.minimum(self.lanes, channels - self.lanes * np.arange(words))
         fields: Fields = {"lanes": np.tile(lanes, math.prod(rows))[:, None]}
         for name, tensor in tensors.items():
-            values = np.broadcast_to(tensor, shape)
+            values = np.broadcast_to(np.asarray(tensor, np.int64), shape)
             if dead:
                 junk = poison(self._ours.input.slots[name].field, (*rows, dead))
                 values = np.concatenate([values, junk], axis=-1)

@@ -59,7 +59,10 @@ class MacArrayBench(Bench):
             bias=sums.bias,
         )
         term = np.tile(np.arange(terms), tiles)
-        fields["source_lane"] %= self.lanes
+        fields["source_lane"], fields["bias"] = (
+            fields["source_lane"] % self.lanes,
+            fields["bias"].copy(),
+        )
         # The bias of a dead lane is on the brink, so that its fault would show.
         fields["bias"][:, sums.bias.size :] = INT32[terms % 2]
         fields["bias"][term > 0] ^= 0x5A5A5A5A  # only a packet's first beat brings the bias

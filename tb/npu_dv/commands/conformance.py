@@ -31,16 +31,17 @@ def main(arguments: argparse.Namespace) -> int:
             )
         paths.require_writable(arguments.json)
     cases, jobs = read_suite(arguments.cases, arguments.params), []
-    for number, case in enumerate(cases):
+    for number, case in enumerate(cases):  # all with one seed, so that they share a simulator
         (graph,), name = case.plan.graphs, re.sub(r"[^\w-]", "_", case.name)[:100]
         given = case.plan.first_inputs(case.inputs)
-        jobs += graph_jobs(graph, given, arguments.params, 0, number, 1, f"conformance.{name}")
+        jobs += graph_jobs(graph, given, arguments.params, 0, 1, 1, f"conformance.{number}.{name}")
     with console.Progress(len(jobs), "cases") as progress:
         runner, results = Runner(options.settings(arguments), progress.building), []
         for result in runner.run(jobs):
             progress.advance()
             results.append(result)
-        results = follow_up(sorted(results, key=lambda result: result.job.seed), runner)
+        order = {id(job): number for number, job in enumerate(jobs)}
+        results = follow_up(sorted(results, key=lambda result: order[id(result.job)]), runner)
 
     rows = [_row(case, result) for case, result in zip(cases, results, strict=True)]
     failed = [row for row in rows if not row["passed"]]

@@ -76,6 +76,8 @@ def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator
 def add_jobs(parser: argparse.ArgumentParser) -> None:
     about = "simulators at once (default: one a core)"
     parser.add_argument("--jobs", type=whole_number(1, 4096), default=available_cores(), help=about)
+    about = "run the simulators on this Dask scheduler's workers, not here"
+    parser.add_argument("--scheduler", type=str.strip, metavar="ADDRESS", help=about)
 
 
 def add_blocks(parser: argparse.ArgumentParser) -> None:
@@ -111,4 +113,5 @@ def settings(arguments: argparse.Namespace) -> Settings:
         jobs=arguments.jobs,
         timeout=arguments.timeout,
         output=arguments.build_dir,
+        scheduler=arguments.scheduler or None,
     )

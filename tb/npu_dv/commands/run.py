@@ -5,6 +5,8 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
+
 from npu_dv import paths, tensor_files
 from npu_dv.commands import options
 from npu_dv.errors import UsageError
@@ -34,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, help="a .tflite file quantized to int8, or a TOSA 1.0 file")
     add("--input", type=Path, help="a .npy, or a .npz with input_0, ... (default: random values)")
+    add("--labels", type=Path, help="a .npy, or a .npz with labels: each inference's class")
+    add("--lost-cycles", action="store_true", help="show where each layer leaves the MACs idle")
     add("--output", type=Path, help="a .npz for the RTL's output_0, ...")
     add("--json", type=Path, help="a file for the cycles and the table of layers")
     add("--stall", type=_chance, default=0.0, help="the chance that each stream pauses in a cycle")
@@ -51,6 +55,9 @@ def main(arguments: argparse.Namespace) -> int:
         plan = Plan(model, arguments.params)
         plan.require_runnable(allow_host=arguments.allow_host)
         inputs, several = _inputs(arguments, model)
+        labels = arguments.labels and tensor_files.read_labels(
+            arguments.labels, model, len(inputs[0])
+        )
         with console.Progress(len(inputs[0]) * len(plan.graphs), "inferences") as progress:
             runner = Runner(options.settings(arguments), progress.building)
             run = plan.run(
@@ -62,6 +69,9 @@ def main(arguments: argparse.Namespace) -> int:
                 advance=progress.advance,
             )
 
+    if arguments.labels and run.outputs is not None:
+        winners = model_table.winners(run.outputs[0], model.outputs[0])
+        run.correct = int(np.count_nonzero(winners == labels))
     if arguments.output and run.outputs is not None:
         tensor_files.write_outputs(arguments.output, [x if several else x[0] for x in run.outputs])
     elif arguments.output:
@@ -72,12 +82,16 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         report = run.as_json() | {"passed": run.passed and not disputed}
         paths.write_text(arguments.json, json.dumps(report, indent=1) + "\n")
-    model_table.show(run, runner.settings, against, disputed=disputed)
+    if arguments.lost_cycles:
+        model_table.show_lost_cycles(run)
+    model_table.show(run, model, runner.settings, against, disputed=disputed)
     return exit_status(run.results) or int(disputed)
 
 
 def _check_destinations(arguments: argparse.Namespace) -> None:
-    taken = [path.resolve() for path in (arguments.model, arguments.input) if path]
+    taken = [
+        path.resolve() for path in (arguments.model, arguments.input, arguments.labels) if path
+    ]
     for path in filter(None, (arguments.output, arguments.json)):
         if path.resolve() in taken:
             raise UsageError(f"{path}: this run already uses that file; choose another name")

@@ -35,7 +35,12 @@ class Scope:
     def of(cls, arguments: argparse.Namespace) -> "Scope":
         design = arguments.design and load_design(arguments.design)
         selection = Selection(blocks=arguments.block, design=design, config=arguments.params)
-        settings = Settings(rtl=arguments.rtl, jobs=arguments.jobs, output=arguments.build_dir)
+        settings = Settings(
+            rtl=arguments.rtl,
+            jobs=arguments.jobs,
+            output=arguments.build_dir,
+            scheduler=arguments.scheduler or None,
+        )
         return cls(selection, settings, fingerprint(arguments.rtl, design, arguments.params))
 
     def jobs(self) -> list[Job]:

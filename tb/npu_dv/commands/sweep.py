@@ -38,7 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
     total = sum(known[name].count for name in errors) // arguments.one_in
     with console.Progress(total, "inputs") as progress:
         runner = Runner(options.settings(arguments), progress.building)
-        while some := list(itertools.islice(jobs, JOBS_AT_ONCE * arguments.jobs)):
+        while some := list(itertools.islice(jobs, JOBS_AT_ONCE * runner.place.slots)):
             for result in list(runner.run(some)):
                 if result.failure or not result.outcome.record:
                     (failed,) = follow_up([result], runner)

@@ -1,5 +1,6 @@
 """What a simulator leaves for debugging: expected beats for the waves, and a transaction log."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from npu_models.reference.checks import Array
 
 TRANSACTIONS_FILE = Path("transactions.txt")
 MOST_PACKETS = 5000  # on each stream in each phase
+MOST_PHASES, MOST_BEATS = 8, 1 << 17  # of the latest, so that a long run's memory stays level
 
 
 class ExpectedBeats(Observer):
@@ -43,10 +45,15 @@ class TransactionLog(Observer):
 
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self._phases: list[tuple[Phase, Request, Exchange]] = []
+        self._phases: deque[tuple[Phase, Request, Exchange]] = deque(maxlen=MOST_PHASES)
 
     def after(self, phase: Phase, request: Request, exchange: Exchange) -> None:
         self._phases.append((phase, request, exchange))
+        while (
+            sum(len(sent.beats) + sent.replies for _, sent, _ in self._phases) > MOST_BEATS
+            and len(self._phases) > 1
+        ):
+            self._phases.popleft()
 
     def write(self, failing_cycle: int | None) -> None:
         with TRANSACTIONS_FILE.open("w") as log:

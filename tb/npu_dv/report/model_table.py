@@ -7,11 +7,36 @@ from npu_dv.model_run import ModelRun
 from npu_dv.report import console
 from npu_dv.report.text import failure_note
 from npu_dv.runner import Settings
+from npu_models.model import Model, Port
+from npu_models.reference.checks import Array
 
 SHOWN_INFERENCES = 10
 
 
-def show(run: ModelRun, settings: Settings, against: str | None, *, disputed: bool) -> None:
+def winners(output: Array, port: Port) -> Array:
+    """Each inference's class: the first place of its largest value, or its one value itself."""
+    values = output if port.format is None else output.view(port.format.dtype).astype(np.float64)
+    rows = values.reshape(len(output), -1)
+    return rows.argmax(axis=1) if rows.shape[1] > 1 else rows[:, 0]
+
+
+def show_lost_cycles(run: ModelRun) -> None:
+    counted = {n: layer.lost_cycles for n, layer in enumerate(run.layers) if layer.lost_cycles}
+    if not counted:
+        console.say("No cycles were counted: no layer used the MAC array, or your RTL renames it")
+        return
+    rows = [
+        (f"{n} {run.layers[n].op}", run.layers[n].cycles, *lost.values())
+        for n, lost in counted.items()
+    ]
+    causes = (cause.replace("_", " ") for cause in next(iter(counted.values())))
+    totals = np.array([row[1:] for row in rows]).sum(axis=0).tolist()
+    console.table(("layer", "cycles", *causes), [*rows, ("all of these", *totals)])
+
+
+def show(
+    run: ModelRun, model: Model, settings: Settings, against: str | None, *, disputed: bool
+) -> None:
     _layers(run)
     for number, layer in enumerate(run.layers):
         if layer.reason:
@@ -19,17 +44,14 @@ def show(run: ModelRun, settings: Settings, against: str | None, *, disputed: bo
     _distances(run)
     if against and run.passed:
         _opinions(run, against)
-    for number, output in enumerate(run.outputs or ()):
-        # Unsigned outputs of a .tosa file are the bits of floats.
-        if (
-            not (run.in_planes and output.dtype.kind in "ub")
-            and output[0].size > 1
-            and output[0].size == output.shape[-1]
-        ):
-            winners = output.reshape(len(output), -1).argmax(axis=1)
-            shown = " ".join(map(str, winners[:SHOWN_INFERENCES]))
-            more = " ..." * (len(winners) > SHOWN_INFERENCES)
+    for number, (output, port) in enumerate(zip(run.outputs or (), model.outputs, strict=False)):
+        if output[0].size > 1 and output[0].size == output.shape[-1]:
+            shown = " ".join(map(str, winners(output[:SHOWN_INFERENCES], port)))
+            more = " ..." * (len(output) > SHOWN_INFERENCES)
             console.say(f"output_{number} is largest at: {shown}{more}")
+    if run.correct is not None:
+        share = run.correct / len(run.cycles)
+        console.say(f"accuracy on the RTL: {share:.2%}, {run.correct:,} of {len(run.cycles):,}")
     if groups := by_signature(run.results):
         console.say(failure_note(groups[0][0], settings, groups[0][1:]))
     elif disputed:

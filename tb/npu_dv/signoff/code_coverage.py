@@ -12,7 +12,7 @@ from npu_dv.errors import UsageError
 
 EXCLUSIONS = Path(__file__).resolve().with_name("exclusions.toml")
 KINDS = ("line", "branch", "toggle")
-_NOT_RTL = {"harness.sv", *map(str, TRANSACTORS)}
+_NOT_RTL = {"harness.sv", *(path.name for path in TRANSACTORS)}
 # Verilator gives each copy of a generate loop its own names; a point is covered by any of them.
 _COPY = re.compile(r"\bg_\w+\[\d+\]\.")
 
@@ -33,7 +33,7 @@ class CodeCoverage:
         """`data` is the text of a coverage.dat file."""
         for keys, count in re.findall(r"^C '(.*)' (\d+)$", data, re.MULTILINE):
             about = dict(item.split("\x02", 1) for item in keys.split("\x01")[1:])
-            if about["t"] in KINDS and about["f"] not in _NOT_RTL:
+            if about["t"] in KINDS and Path(about["f"]).name not in _NOT_RTL:
                 name = _COPY.sub("", about["o"])
                 self.hits[
                     Point(about["t"], about["f"], int(about["l"]), int(about["n"]), name)

@@ -60,7 +60,7 @@ class Campaign:
         self._try([self._job(test, [0]) for test in self._tests if self._untried(test, [0])])
         for test in self._tests:
             waiting = self._untried(test, [mutant.number for mutant in self._alive(mutants)])
-            shares = max(self._runner.settings.jobs, -(-len(waiting) // MUTANTS_PER_JOB))
+            shares = max(self._runner.place.slots, -(-len(waiting) // MUTANTS_PER_JOB))
             self._try(
                 [self._job(test, waiting[n::shares]) for n in range(min(shares, len(waiting)))]
             )

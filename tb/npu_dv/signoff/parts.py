@@ -4,12 +4,10 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-import npu_models
 from npu_dv import paths, rtl
 from npu_dv.design import Design
+from npu_dv.sim.shipping import files_of
 from npu_models import NpuConfig
-
-_KINDS = (".py", ".sv", ".toml", ".cpp")
 
 
 def fingerprint(
@@ -18,11 +16,9 @@ def fingerprint(
     """Of the RTL under test, the benches and the reference: a change in any outdates a result."""
     files = list(({p.stem: p for p in rtl.our_files()} | rtl.replacement_files(replaced)).values())
     files += sorted(replaced.rglob("*.*vh")) if replaced else []
-    for package in (paths.PACKAGE, Path(npu_models.__file__).parent):
-        files += sorted(path for path in package.rglob("*") if path.suffix in _KINDS)
-    digest = hashlib.sha256(repr(config or NpuConfig()).encode())
+    digest = hashlib.sha256(repr((config or NpuConfig(), paths.code_digest())).encode())
     if design:
-        files += map(Path, design.sources)
+        files += map(Path, files_of(design))
         described = (design.ports, design.parameters, design.defines, design.tied, design.rounding)
         limits = (design.ranges, design.profile, design.input.slots, design.output.slots)
         digest.update(repr((described, limits)).encode())

@@ -5,12 +5,15 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Protocol
 
 import cocotb_tools.config
 from filelock import FileLock
@@ -28,6 +31,12 @@ _MAIN = Path(__file__).resolve().with_name("main.cpp")
 _COCOTB_MAIN = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
 _PROGRAM = "simulation"
 _READ_FILES = "read_files.json"
+
+
+class Stop(Protocol):
+    """Tells whether to break off, as a threading.Event does."""
+
+    def wait(self, timeout: float) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -68,7 +77,8 @@ class Build:
 
 
 class Builder:
-    def __init__(self, simulator: Simulator, tools: Toolchain) -> None:
+    def __init__(self, simulator: Simulator, tools: Toolchain, stop: Stop) -> None:
+        self._stop = stop
         self.simulator = simulator
         self.tools = tools
         self.version = tools.version(simulator)
@@ -94,6 +104,8 @@ class Builder:
                         return Build(
                             self.simulator, self.tools, home / _PROGRAM, not cached, recipe.coverage
                         )
+        except InterruptedError:
+            raise
         except OSError as error:
             raise ToolError(f"{error.filename}: {error.strerror}; cannot build there") from error
 
@@ -201,18 +213,21 @@ class Builder:
         return True
 
     def _run(self, command: list[str], scratch: Path, design: Design) -> None:
-        done = subprocess.run(
+        with subprocess.Popen(
             command,
             cwd=scratch,
             env=self.tools.environment() | compiler_settings(scratch),
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
-        )
+            start_new_session=True,
+        ) as done:
+            printed = _output_of(done, self._stop)
         if done.returncode == 0:
             return
-        lines = done.stdout.strip().splitlines()
+        lines = printed.strip().splitlines()
         if command[0] == "make" or done.returncode < 0:
             raise ToolError("\n".join([f"compiling {design.top} failed:", *lines[-25:]]))
         raise UsageError("\n".join([f"{command[0]} rejects the RTL of {design.top}:", *lines[:25]]))
@@ -223,6 +238,17 @@ class Builder:
             for stale in sorted(homes, key=lambda path: -path.stat().st_mtime)[KEPT_BUILDS:]:
                 shutil.rmtree(stale, ignore_errors=True)
                 Path(f"{stale}.lock").unlink(missing_ok=True)
+
+
+def _output_of(process: subprocess.Popen[str], stop: Stop) -> str:
+    try:
+        while not stop.wait(0):
+            with suppress(subprocess.TimeoutExpired):
+                return process.communicate(timeout=0.1)[0]
+        raise InterruptedError
+    finally:
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def compiler_settings(scratch: Path) -> dict[str, str]:

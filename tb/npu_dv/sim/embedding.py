@@ -39,6 +39,9 @@ def embedding_environment() -> dict[str, str]:
         # Each simulator gets one core; and rewriting assertions would double its start-up time.
         "OPENBLAS_NUM_THREADS": "1",
         "COCOTB_REWRITE_ASSERTION_FILES": "",
+        # Or each exchange would fault its arrays' pages in anew.
+        "MALLOC_MMAP_THRESHOLD_": str(4 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(16 << 20),
         "TOPLEVEL_LANG": "verilog",
         "NO_COLOR": "1",
     }

@@ -4,10 +4,7 @@ cocotb's own runner and Makefile can each report a pass after a failure, so none
 alone: the exit status, cocotb's results file and the log must all agree.
 """
 
-import os
 import re
-import signal
-import subprocess
 import threading
 import time
 from dataclasses import dataclass
@@ -17,8 +14,9 @@ from xml.etree import ElementTree
 from npu_dv.axis.harness import HARNESS
 from npu_dv.axis.link import CLOCK_NS, PULSE_FILE, STOP_FILE
 from npu_dv.failure import Failure
-from npu_dv.sim.build import Build
+from npu_dv.sim.build import Build, Stop
 from npu_dv.sim.embedding import embedding_environment
+from npu_dv.sim.servers import Server, Servers
 
 LOG_FILE = Path("simulator.log")
 WAVES_FILE = Path("waves.fst")
@@ -43,63 +41,52 @@ class Launch:
     plusargs: tuple[str, ...] = ()
 
 
-def simulate(launch: Launch, stop: threading.Event | None = None) -> Failure | None:
+def simulate(
+    launch: Launch, stop: Stop | None = None, servers: Servers | None = None
+) -> Failure | None:
     """None only if the process ran exactly one cocotb test, which passed, and ended cleanly."""
     settings = {
         "COCOTB_TOPLEVEL": HARNESS,
-        "COCOTB_TEST_MODULES": launch.module,
+        "COCOTB_TEST_MODULES": f"{launch.module},npu_dv.sim.forking",
         "COCOTB_RESULTS_FILE": str(_RESULTS_FILE),
-        "COCOTB_RANDOM_SEED": str(launch.seed),
+        "COCOTB_RANDOM_SEED": "1",  # nothing draws from it: a job has its own seed
         "COCOTB_TRUST_INERTIAL_WRITES": str(int(launch.build.simulator.name == "verilator")),
     }
     (launch.folder / _RESULTS_FILE).unlink(missing_ok=True)
-    with (launch.folder / LOG_FILE).open("wb") as log:
-        process = subprocess.Popen(
-            launch.build.command(launch.seed, launch.plusargs),
-            cwd=launch.folder,
-            env=launch.build.tools.environment() | embedding_environment() | settings,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # Ctrl-C reaches it through the stop file, so it ends cleanly
-        )
-    try:
-        ended = _wait(process, launch, stop or threading.Event())
-    finally:
-        _end(process, launch.folder)
-    if not ended:
+    (launch.folder / PULSE_FILE).touch()
+    (launch.folder / LOG_FILE).write_bytes(b"")
+    command = launch.build.command(launch.seed, launch.plusargs)
+    environment = launch.build.tools.environment() | embedding_environment() | settings
+    with (servers or Servers()).borrowed(command, environment) as server:
+        server.start(launch.folder)
+        try:
+            status = _wait(server, launch, stop or threading.Event())
+        except (InterruptedError, KeyboardInterrupt):
+            (launch.folder / STOP_FILE).touch()
+            tracing = (launch.folder / WAVES_FILE).exists()
+            server.status(_GRACE_SECONDS_TRACING if tracing else _GRACE_SECONDS)
+            raise
+        if server.busy and not (launch.folder / LOG_FILE).stat().st_size:
+            (launch.folder / LOG_FILE).write_bytes(server.own_log())
+    if status is None:
         line = (
             f"hang: no cycle passed for {launch.timeout:g} s; look for a loop without delay in "
             "the RTL, or raise TIMEOUT"
         )
         return Failure(TIME_STANDS_STILL, (line,))
-    return rtl_error(launch.folder / LOG_FILE) or _unclean_end(launch.folder, process.returncode)
+    return rtl_error(launch.folder / LOG_FILE) or _unclean_end(launch.folder, status)
 
 
-def _wait(process: subprocess.Popen[bytes], launch: Launch, stop: threading.Event) -> bool:
+def _wait(server: Server, launch: Launch, stop: Stop) -> int | None:
     pulse, size, deadline = launch.folder / PULSE_FILE, -1, 0.0
-    pulse.touch()
-    while process.poll() is None:
-        if stop.wait(0.01):
+    while (status := server.status(0.05)) is None:
+        if stop.wait(0):
             raise InterruptedError
         if (latest := pulse.stat().st_size) != size:
             size, deadline = latest, time.monotonic() + launch.timeout
         elif time.monotonic() > deadline:
-            os.killpg(process.pid, signal.SIGKILL)
-            return False
-    return True
-
-
-def _end(process: subprocess.Popen[bytes], folder: Path) -> None:
-    if process.poll() is None:
-        (folder / STOP_FILE).touch()
-        try:
-            process.wait(
-                _GRACE_SECONDS_TRACING if (folder / WAVES_FILE).exists() else _GRACE_SECONDS
-            )
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+            return None
+    return status
 
 
 def rtl_error(log_file: Path) -> Failure | None:

@@ -1,4 +1,4 @@
-// A Verilator simulation's program: cocotb's own main loop, with two changes.
+// A Verilator simulation's program: cocotb's own main loop, with three changes.
 #include "Vtop.h"
 #include "verilated.h"
 
@@ -49,3 +49,6 @@ void vl_stop(const char* file, int line, const char*) {
     Verilated::threadContextp()->errorCountInc();
     Verilated::threadContextp()->gotFinish(true);
 }
+
+// 3. There is no pool of threads, for which a fork of the simulator would wait at its exit.
+static const bool one_thread = (Verilated::defaultContextp()->threads(1), true);

@@ -27,7 +27,7 @@ async def in_fork(trial: Callable[[], Awaitable[Failure | None]], seconds: int) 
     with PULSE_FILE.open("a") as pulse:
         pulse.write(".")
     _ANSWER.unlink(missing_ok=True)
-    _flush()
+    flush_output()
     with warnings.catch_warnings(action="ignore"):  # of threads, which a simulator's are idle
         child = os.fork()
     if child == 0:
@@ -52,10 +52,10 @@ async def _be_child(trial: Callable[[], Awaitable[Failure | None]], seconds: int
             failure = Failure(TOOL_FAILED, (repr(error),))
         _ANSWER.write_text(json.dumps(failure and asdict(failure)))
     finally:
-        _flush()
+        flush_output()
         os._exit(0)
 
 
-def _flush() -> None:
+def flush_output() -> None:
     sys.stdout.flush()
     ctypes.CDLL(None).fflush(None)

@@ -1,0 +1,146 @@
+"""Runs simulators on the workers of a Dask scheduler. They need npu-dv, and no shared disk."""
+
+import logging
+import tempfile
+import threading
+import time
+import uuid
+import zlib
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import distributed
+
+from npu_dv import paths
+from npu_dv.errors import ToolError, UsageError
+from npu_dv.failure import Failure
+from npu_dv.sim import shipping
+from npu_dv.sim.build import Recipe, Stop
+from npu_dv.sim.launch import LOG_FILE
+from npu_dv.sim.places import Errand, ThisMachine
+
+CONNECT_SECONDS = 4
+FEWEST_UNDER_WAY = 64  # so that a cluster which grows with its queue sees one
+NOT_SENT_BACK = ("job.npz", "source.bin", "sink.bin", "expected.bin")
+WITH_PATHS = (LOG_FILE.name, "coverage.dat")
+Files = dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    code: str  # the digest of the sender's npu-dv
+    sim: str
+    errand: Errand
+    sources: Files
+    given: Files
+
+
+class Farm:
+    def __init__(self, address: str, sim: str, tell: Callable[[str], None]) -> None:
+        self._address, self._sim, self._client = address, sim, _connected(address)
+        self._sources: dict[int, tuple[Recipe, Files]] = {}
+        try:
+            self.slots = max(1, threads := sum(self._client.nthreads().values()))
+        except OSError as error:
+            raise self._lost(error) from error
+        self.threads = max(FEWEST_UNDER_WAY, 2 * self.slots)
+        if not threads:
+            tell(f"nothing until a worker joins {address}")
+
+    def build(self, recipe: Recipe) -> Files:
+        """Each worker builds when it first needs to."""
+        files = _mapped(zlib.compress, shipping.files_of(recipe.design))
+        self._sources[id(recipe)] = recipe, files
+        return files
+
+    def run(self, errand: Errand, folder: Path, stop: Stop) -> Failure | None:
+        packed = self._sources.get(id(errand.recipe))
+        given = {path.name: path.read_bytes() for path in folder.iterdir()}
+        sources = packed[1] if packed else self.build(errand.recipe)
+        parcel, done = (
+            Parcel(paths.code_digest(), self._sim, errand, sources, given),
+            threading.Event(),
+        )
+        try:
+            future = self._client.submit(_on_worker, parcel, key=f"npu-dv-{uuid.uuid4().hex}")
+            future.add_done_callback(lambda _: done.set())
+            while not done.wait(0.1):
+                if stop.wait(0):
+                    future.cancel()
+                    raise InterruptedError
+                if self._client.status != "running":
+                    raise CancelledError("it has gone away")
+            ending, files = future.result()
+        except (UsageError, ToolError, InterruptedError):
+            raise
+        except Exception as error:  # Dask has a dozen kinds for a cluster that has gone
+            raise self._lost(error) from error
+        for name, content in files.items():
+            (folder / Path(name).name).write_bytes(content)
+        return ending
+
+    def rest(self) -> None:
+        self._sources.clear()
+
+    def _lost(self, error: BaseException) -> ToolError:
+        return ToolError(
+            f"{self._address}: the farm could not run a job ({type(error).__name__}: "
+            f"{str(error)[:300]}); see that it is up and its workers have npu-dv, and run again"
+        )
+
+
+@cache
+def _connected(address: str) -> distributed.Client:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each failure becomes one error
+    try:
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise UsageError(f"{address}: {error}; give an address such as tcp://host:8786") from error
+    except OSError as error:
+        raise ToolError(
+            f"{address}: no Dask scheduler answers there; start one, or leave SCHEDULER out"
+        ) from error
+
+
+def _mapped(change: Callable[[bytes], bytes], files: Files) -> Files:
+    return {name: change(content) for name, content in files.items()}
+
+
+class _Cancelled:
+    """Dask cannot interrupt a task. It only marks one that nobody waits for any more."""
+
+    def __init__(self) -> None:
+        worker = distributed.get_worker()
+        self._task = worker.state.tasks[worker.get_current_task()]
+
+    def wait(self, timeout: float) -> bool:
+        time.sleep(timeout)
+        return bool(self._task.state == "cancelled")
+
+
+def _on_worker(parcel: Parcel) -> tuple[Failure | None, Files]:
+    if parcel.code != paths.code_digest():
+        raise ToolError("a worker has another version of npu-dv; install this one there")
+    errand, stop = parcel.errand, _Cancelled()
+    machine = ThisMachine(parcel.sim, 0, stop)
+    design, root = shipping.unpacked(errand.recipe.design, _mapped(zlib.decompress, parcel.sources))
+    errand = replace(errand, recipe=replace(errand.recipe, design=design))
+    with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
+        for file, content in parcel.given.items():
+            (Path(name) / file).write_bytes(content)
+        try:
+            ending = machine.run(errand, Path(name), stop)
+        except UsageError as error:
+            raise UsageError(str(error).replace(str(root), "")) from None
+        files = {
+            n.name: n.read_bytes() for n in Path(name).iterdir() if n.name not in NOT_SENT_BACK
+        }
+    # Messages and coverage name the sender's files, as a run of its own would.
+    for file in files.keys() & WITH_PATHS:
+        files[file] = files[file].replace(bytes(root), b"")
+    if ending:
+        ending = replace(ending, lines=tuple(n.replace(str(root), "") for n in ending.lines))
+    return ending, files
