@@ -80,7 +80,7 @@ def _place(settings: Settings, stop: threading.Event, on_build: Callable[[str], 
             "SCHEDULER needs Dask; run `make setup EXTRAS=farm` in a checkout, or else "
             "`pip install 'npu-dv[farm]'`"
         ) from error
-    return Farm(settings.scheduler, settings.sim, on_build)
+    return Farm(settings.scheduler, settings.sim)
 
 
 class _Watch:

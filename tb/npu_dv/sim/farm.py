@@ -1,6 +1,7 @@
 """Runs simulators on the workers of a Dask scheduler. They need npu-dv, and no shared disk."""
 
 import logging
+import sys
 import tempfile
 import threading
 import time
@@ -39,7 +40,7 @@ class Parcel:
 
 
 class Farm:
-    def __init__(self, address: str, sim: str, tell: Callable[[str], None]) -> None:
+    def __init__(self, address: str, sim: str) -> None:
         self._address, self._sim, self._client = address, sim, _connected(address)
         self._sources: dict[int, tuple[Recipe, Files]] = {}
         try:
@@ -48,7 +49,7 @@ class Farm:
             raise self._lost(error) from error
         self.threads = max(FEWEST_UNDER_WAY, 2 * self.slots)
         if not threads:
-            tell(f"nothing until a worker joins {address}")
+            print(f"waiting for a worker to join {address}", file=sys.stderr, flush=True)
 
     def build(self, recipe: Recipe) -> Files:
         """Each worker builds when it first needs to."""
