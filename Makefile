@@ -17,7 +17,7 @@ SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
 	$(if $(filter-out 0 no false off,$(WAVES)),--waves)
 MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
 
-.PHONY: regress waves setup test test-long test-models lint bench clean help venv venv-dev
+.PHONY: regress waves setup test test-long test-models lint bench plots clean help venv venv-dev
 .PHONY: coverage mutate formal synth params sweep signoff
 
 regress: venv ## Run the benches (the default)
@@ -68,6 +68,9 @@ sweep: venv ## Measure the vector unit's accuracy on the RTL
 
 bench: venv ## Measure speed
 	@$(NPU_DV) bench $(call knob,TEST,test) $(call knob,MODELS,models)
+
+plots: venv-dev ## Draw the plots in docs from the last make bench
+	@$(VENV_PYTHON) scripts/plot_performance.py
 
 clean: ## Empty sim_build
 	@find sim_build -mindepth 1 ! -path sim_build/.gitignore -delete

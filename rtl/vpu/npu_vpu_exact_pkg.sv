@@ -135,6 +135,7 @@ package npu_vpu_exact_pkg;
                                           input logic [31:0] a, input logic [31:0] b,
                                           input logic c);
     exact_t result;
+    /* verilator no_inline_task */  // one copy for all lanes compiles several times faster
     case (operation)
       VPU_ADD, VPU_SUBTRACT, VPU_ROUND:
       result = sum(a, {b[31] ^ (operation == VPU_SUBTRACT), b[30:0]}, operation == VPU_ROUND);

@@ -84,13 +84,8 @@ package npu_vpu_pkg;
 
   // A value of a narrow format stands in a register's high bytes. This is the lowest of them.
   function automatic logic [1:0] first_byte(input logic [3:0] format);
-    logic [1:0] first;
-    case (format)
-      FORMAT_FP32, FORMAT_TF32, FORMAT_INT32: first = 2'd0;
-      FORMAT_BF16, FORMAT_FP16: first = 2'd2;
-      default: first = 2'd3;
-    endcase
-    return first;
+    return format == FORMAT_FP32 || format == FORMAT_TF32 || format == FORMAT_INT32 ? 2'd0 :
+        format == FORMAT_BF16 || format == FORMAT_FP16 ? 2'd2 : 2'd3;
   endfunction
 
 endpackage

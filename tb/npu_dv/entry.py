@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import cocotb
+import numpy.random  # noqa: F401 - or every fork would load it for itself
 
 from npu_dv.benches.bench import Bench
 from npu_dv.case import Case

@@ -10,6 +10,7 @@ from npu_dv.benches.inference import Inference, program_of
 from npu_dv.case import Case, Operation, Phase
 from npu_dv.debug.follow_up import follow_up
 from npu_dv.job import Job
+from npu_dv.model_record import joined
 from npu_dv.runner import Result, Runner
 from npu_models import Graph, ModelError, NpuConfig
 from npu_models.reference.checks import Array
@@ -60,28 +61,24 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
     """Raises ModelError if the model overflows, in the RTL and in the reference alike."""
     results = sorted(runner.run(jobs, advance), key=lambda result: result.job.seed)
     results = follow_up(results, runner)
-    config = jobs[0].config
-    program = program_of(_operation(jobs[0]).operator, config)
+    graph = jobs[0].case().phases[0].operations[0].operator.graph
     records = [result.outcome.record for result in results if result.outcome.record]
-    overflows = [record.stopped_layer for record in records if record.stopped_layer is not None]
-    if overflows and all(result.passed for result in results):
+    layers = len(graph.layers)
+    if not records:
+        return GraphRun(None, [], np.zeros(layers), np.zeros(layers), results, None)
+    whole = joined(records)
+    if whole.stopped_layer is not None and all(result.passed for result in results):
         raise ModelError(
-            f"{program.graph.label(overflows[0])} overflows int32, on the RTL and in the reference "
-            "alike; requantize the model so that its biases and scales are smaller"
+            f"{graph.label(whole.stopped_layer)} overflows int32, on the RTL and in the "
+            "reference alike; requantize the model so that its biases and scales are smaller"
         )
-
-    cycles = [int(count) for record in records for count in record.cycles]
-    phases = (phase for job in jobs for phase in job.case().phases)
-    complete = len(cycles) == sum(len(phase.operations[0].inputs[0]) for phase in phases)
-    outputs = tuple(map(np.concatenate, zip(*(record.outputs for record in records), strict=True)))
-    nothing = np.zeros(len(program.graph.layers), np.int64)
-    layer_cycles = sum((record.layer_cycles.sum(axis=0) for record in records), nothing)
-    mismatches = sum((record.mismatches for record in records), nothing)
-    mean = np.rint(layer_cycles / max(1, len(cycles)))
-    counted = [record.uses for record in records if record.uses is not None]
-    uses = np.sum(counted, axis=0) / max(1, len(cycles)) if counted else None
-    return GraphRun(outputs if complete else None, cycles, mean, mismatches, results, uses)
-
-
-def _operation(job: Job) -> Operation:
-    return job.case().phases[0].operations[0]
+    phases, done = (phase for job in jobs for phase in job.case().phases), len(whole.cycles)
+    complete = done == sum(len(phase.operations[0].inputs[0]) for phase in phases)
+    return GraphRun(
+        whole.outputs if complete else None,
+        whole.cycles.tolist(),
+        np.rint(whole.layer_cycles.sum(axis=0) / max(1, done)),
+        whole.mismatches,
+        results,
+        None if whole.uses is None else whole.uses / max(1, done),
+    )

@@ -1,5 +1,6 @@
 """Runs simulators on the workers of a Dask scheduler. They need npu-dv, and no shared disk."""
 
+import asyncio
 import logging
 import sys
 import tempfile
@@ -23,7 +24,7 @@ from npu_dv.sim.build import Recipe, Stop
 from npu_dv.sim.launch import LOG_FILE
 from npu_dv.sim.places import Errand, ThisMachine
 
-CONNECT_SECONDS = 4
+CONNECT_SECONDS = 3
 FEWEST_UNDER_WAY = 64  # so that a cluster which grows with its queue sees one
 NOT_SENT_BACK = ("job.npz", "source.bin", "sink.bin", "expected.bin")
 WITH_PATHS = (LOG_FILE.name, "coverage.dat")
@@ -97,6 +98,7 @@ class Farm:
 def _connected(address: str) -> distributed.Client:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each failure becomes one error
     try:
+        asyncio.run(_knock(address))  # a Client that fails to connect takes long to give up
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except ValueError as error:
         raise UsageError(f"{address}: {error}; give an address such as tcp://host:8786") from error
@@ -104,6 +106,11 @@ def _connected(address: str) -> distributed.Client:
         raise ToolError(
             f"{address}: no Dask scheduler answers there; start one, or leave SCHEDULER out"
         ) from error
+
+
+async def _knock(address: str) -> None:
+    security = distributed.Security().get_connection_args("client")
+    (await distributed.comm.connect(address, CONNECT_SECONDS, **security)).abort()
 
 
 def _mapped(change: Callable[[bytes], bytes], files: Files) -> Files:
