@@ -1,4 +1,6 @@
 // The first half of every lane operation: its result, exact or with a sticky bit, not yet rounded.
+// These functions are not inlined into each lane, which builds three times faster. In exchange
+// none may assign to a concatenation, or have a case that only picks a constant (IMPURE).
 package npu_vpu_exact_pkg;
   import npu_vpu_pkg::*;
 
@@ -93,7 +95,7 @@ package npu_vpu_exact_pkg;
     x = a & 32'hffff_ffff << {first_byte(format), 3'd0};
     result = '0;
     result.sign = x[31];
-    is_bits = 1'b0;
+    is_bits = format < FORMAT_FP16 || format == FORMAT_BOOL;
     case (format)
       FORMAT_FP16, FORMAT_FP8E5M2: begin
         normal = x[30:26] != 0;
@@ -114,9 +116,9 @@ package npu_vpu_exact_pkg;
         result.exponent = format == FORMAT_INT32 ? '0 : format == FORMAT_INT8 ? -11'd24 : -11'd28;
         result.significand = {16'd0, x[31] ? -x : x};
       end
-      FORMAT_BOOL: {is_bits, result} = as_bits(x != 0 ? ONE : '0);
-      FORMAT_TF32: {is_bits, result} = as_bits({x[31:13], 13'd0});
-      default: {is_bits, result} = as_bits(x);
+      FORMAT_BOOL: result = {30'd0, x != 0 ? ONE : 32'd0};
+      FORMAT_TF32: result = {30'd0, x[31:13], 13'd0};
+      default: result = {30'd0, x};
     endcase
     return {is_bits, result};
   endfunction
@@ -135,7 +137,7 @@ package npu_vpu_exact_pkg;
                                           input logic [31:0] a, input logic [31:0] b,
                                           input logic c);
     exact_t result;
-    /* verilator no_inline_task */  // one copy for all lanes compiles several times faster
+    /* verilator no_inline_task */
     case (operation)
       VPU_ADD, VPU_SUBTRACT, VPU_ROUND:
       result = sum(a, {b[31] ^ (operation == VPU_SUBTRACT), b[30:0]}, operation == VPU_ROUND);

@@ -10,7 +10,7 @@ from npu_dv.design import Design
 from npu_dv.errors import UsageError
 from npu_dv.file_list import SourceSet
 
-BLOCKS = [name for name in BENCHES if name not in ("copy", "top")]
+BLOCKS = [name for name in BENCHES if name not in ("copy", "vpu", "top")]
 
 
 def load_design(path: Path) -> Design:

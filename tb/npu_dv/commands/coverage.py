@@ -6,7 +6,7 @@ from npu_dv import paths
 from npu_dv.commands import options
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.coverage import store
-from npu_dv.coverage.bins import scored, share_filled, share_unsaturated
+from npu_dv.coverage.bins import RESULTS, scored, share_filled, share_unsaturated
 from npu_dv.report import console
 from npu_dv.report.text import failure_note
 from npu_dv.signoff.closure import close
@@ -51,7 +51,8 @@ def main(arguments: argparse.Namespace) -> int:
             for kind, target in TARGETS.items()
         ),
     )
-    console.say(f"{figures['unsaturated']:.0%} of results are not saturated")
+    if any(name.endswith(RESULTS) for name in closure.hits):
+        console.say(f"{figures['unsaturated']:.0%} of int8 results are not saturated")
     if empty:
         console.say(f"still empty: {', '.join(empty)}")
     for result in closure.failed[:3]:

@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 
 import distributed
+from distributed.comm.core import connect
 
 from npu_dv import paths
 from npu_dv.errors import ToolError, UsageError
@@ -110,7 +111,7 @@ def _connected(address: str) -> distributed.Client:
 
 async def _knock(address: str) -> None:
     security = distributed.Security().get_connection_args("client")
-    (await distributed.comm.connect(address, CONNECT_SECONDS, **security)).abort()
+    (await connect(address, CONNECT_SECONDS, **security)).abort()
 
 
 def _mapped(change: Callable[[bytes], bytes], files: Files) -> Files:
