@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from npu_dv import runner
 from npu_dv.failure import Failure
 from npu_dv.job import MESSAGES, OUTCOME_FILE, Job, Outcome
 from npu_dv.runner import Result, Runner, Settings, exit_status, verdict
 from npu_dv.sim.build import Builder
+from npu_dv.sim.embedding import embedding_environment
 from npu_dv.sim.launch import Launch, simulate
 from npu_models import NpuConfig
 from support import SPIN, adding, assert_refused, npu_dv, plant, play
@@ -52,7 +52,7 @@ def test_a_cocotb_run_that_did_not_pass(name, sim, tmp_path, monkeypatch):
 
 
 def _with_folder(folder):
-    settings = runner.embedding_environment()
+    settings = embedding_environment()
     return lambda: settings | {"PYTHONPATH": f"{folder}:{settings['PYTHONPATH']}"}
 
 

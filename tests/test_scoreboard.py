@@ -10,9 +10,11 @@ from npu_dv.axis.traffic import Stalls
 from npu_dv.benches import BENCHES
 from npu_dv.benches.bench import int8_results
 from npu_dv.comparison import row_places
+from npu_dv.debug.simpler import shorter_ranges
 from npu_dv.failure import CheckError
 from npu_dv.job import MESSAGES
 from npu_dv.scoreboard import Scoreboard
+from support import plant, play
 
 STREAM = int8_results(4)
 TENSOR = np.arange(18).reshape(3, 6)
@@ -98,3 +100,16 @@ def test_a_case_depends_only_on_its_seed_and_survives_saving(block, tmp_path):
     assert stream(bench.draw("random", 7, small=True)) != stream(
         bench.draw("random", 8, small=True)
     )
+
+
+def test_one_stale_bit_in_a_dead_byte_of_a_reply(tmp_path):
+    edit = ("~({BITS{1'b1}} <<", "~(~(BITS'(1) << 31) & {BITS{1'b1}} <<")
+    rtl = plant(tmp_path / "rtl", "npu_responder", edit)
+    assert play("top.random", tmp_path, rtl=rtl, sim="icarus").failure.kind == "stale byte"
+
+
+@given(st.integers(0, 5000))
+def test_the_shrinkers_ranges_are_shorter_and_never_empty(length):
+    kept = list(shorter_ranges(length))
+    assert bool(kept) == (length > 1)
+    assert all(0 <= each.start < each.stop <= length and len(each) < length for each in kept)

@@ -11,6 +11,7 @@ from npu_dv.axis.stream import Beats
 from npu_dv.case import Operation
 from npu_dv.matching import Rule
 from npu_models.reference.checks import Array, Shape
+from npu_models.reference.operator import NO_FAULT
 
 
 def row_places(shape: Shape, lanes: int) -> Array:
@@ -38,6 +39,7 @@ class Expected:
     layer: int | None = None
     render: Callable[[Array], str] | None = None  # for a word of fields rather than a tensor
     rule: Rule | None = None  # then the lanes carry the bits of `values`
+    blanked: bool = False  # dead lanes must be zero
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,15 @@ class Comparison:
             differs |= self.faults
         return np.asarray(differs & (places >= 0))
 
+    @property
+    def leaks(self) -> Array:
+        """[beat, lane]: dead, and not the zero that it should be."""
+        return (self.places < 0) & (self.lanes != 0) if self.expected.blanked else NO_FAULT
+
     @cached_property
     def wrong_beats(self) -> Array:
-        dead_fault = (self.faults & (self.places < 0)).any(axis=1)
-        return np.asarray(
-            self.wrong_lanes.any(axis=1) | dead_fault | self.keep_wrong | self.last_wrong
-        )
+        wrong = self.wrong_lanes | self.leaks | (self.faults & (self.places < 0))
+        return np.asarray(wrong.any(axis=1) | self.keep_wrong | self.last_wrong)
 
     @property
     def first_wrong(self) -> tuple[int, int, tuple[int, ...]]:

@@ -127,7 +127,9 @@ def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) 
                 tensor, last = np.atleast_1d(values[packet.tensor][run]), one_packet(len(places))
                 expected.append(reply(packet.opcode, Reply.TENSOR))
                 expected.append(
-                    Expected(name, tensor, places, last, NO_FAULT, source, packet.layer)
+                    Expected(
+                        name, tensor, places, last, NO_FAULT, source, packet.layer, blanked=True
+                    )
                 )
             elif faults_in(packet, run):
                 expected.append(reply(packet.opcode, Reply.STATUS, Cause.ARITHMETIC_FAULT))
@@ -192,7 +194,9 @@ def _reply(
 ) -> Expected:
     word = REPLY.pack_one({"kind": kind, "cause": cause, "opcode": opcode, "command": command})
     places, last = _in_stream(np.arange(8)[None], config), np.array([kind is Reply.STATUS])
-    return Expected("the reply", word.view(np.int8), places, last, NO_FAULT, render=render_reply)
+    return Expected(
+        "the reply", word.view(np.int8), places, last, NO_FAULT, render=render_reply, blanked=True
+    )
 
 
 def reply_fields(word: Array) -> dict[str, int]:

@@ -104,6 +104,8 @@ class RequantBench(Bench):
     @test
     def single_rounding(self, draw: Draw) -> Operations:
         """TOSA's other rounding, at the same ties, and beat by beat in turn with the usual one."""
+        if self.adapter:  # a described design has one rounding, which the other tests check
+            return
         for each in itertools.chain(self.ties(draw), self.extremes(draw)):
             yield replace(each, operator=replace(each.operator, rounding="single"))
             yield Operation(each.operator, (each.inputs[0][:1],))

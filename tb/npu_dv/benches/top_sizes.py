@@ -105,6 +105,8 @@ class SizeTests(TopPorts):
         yield run_network(network, store_layers=False)
         x = draw.int8(1, 1, 1)
         yield run_alone(draw.conv(x, share(0.05, 1), (1, 1), Window()), x)
+        x = draw.int8(1, 1, lanes + 1)
+        yield run_alone(draw.depthwise(x, min(share(0.05, 0.85), 2**16 - 1), (1, 1), Window()), x)
         x = draw.int8(1, 1, share(0.1, 2.2))
         yield run_alone(draw.conv(x, 1, (1, 1), Window()), x)
         terms = draw.size(self.config.weight_words, 4)

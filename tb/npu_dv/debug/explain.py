@@ -106,7 +106,8 @@ def _framing_error(comparison: Comparison, beat: int) -> tuple[str, str]:
             f"tkeep is {got} for {(comparison.places[beat] >= 0).sum()} live lanes",
         )
     if comparison.last_wrong[beat]:
-        return "wrong tlast", "tlast comes early" if comparison.beats.last[
-            beat
-        ] else "tlast is missing"
+        early = comparison.beats.last[beat]
+        return "wrong tlast", "tlast comes early" if early else "tlast is missing"
+    if not comparison.faults[beat].any():
+        return "stale byte", "a byte that tkeep marks dead is not zero"
     return "wrong fault", "a dead lane reports a fault"

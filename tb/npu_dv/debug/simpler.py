@@ -36,7 +36,7 @@ MOST_PIECES = 32
 
 def shorter_ranges(length: int) -> Iterator[range]:
     """Ever smaller bites off either end: powers of two, so that lanes often keep their place."""
-    for power in reversed(range((length - 1).bit_length())):
+    for power in reversed(range(max(length - 1, 0).bit_length())):
         yield range(length - 2**power)
         yield range(2**power, length)
 
