@@ -28,6 +28,7 @@ from npu_dv.sim.toolchain import Simulator, Toolchain
 KEPT_BUILDS = 300
 WIDEST_TOGGLED = 1024  # bits: every bus, and no memory array
 _MAIN = Path(__file__).resolve().with_name("main.cpp")
+_HEADERS = _MAIN.with_name("headers.mk")
 _COCOTB_MAIN = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
 _PROGRAM = "simulation"
 _READ_FILES = "read_files.json"
@@ -62,7 +63,6 @@ class Build:
     simulator: Simulator
     tools: Toolchain
     program: Path
-    fresh: bool
     coverage: bool = False
 
     def command(self, seed: int, plusargs: Sequence[str]) -> list[str]:
@@ -101,9 +101,7 @@ class Builder:
                     # A file saved during the build would otherwise be cached under its old text.
                     if cached or self._compile(recipe, key, home):
                         home.touch()
-                        return Build(
-                            self.simulator, self.tools, home / _PROGRAM, not cached, recipe.coverage
-                        )
+                        return Build(self.simulator, self.tools, home / _PROGRAM, recipe.coverage)
         except InterruptedError:
             raise
         except OSError as error:
@@ -120,7 +118,7 @@ class Builder:
             # A new header can hide one that the last build read.
             [sorted(p.name for p in Path(f).glob("*.*vh")) for f in recipe.design.include_folders],
         ]
-        return f"{recipe.design.top}-{hashlib.sha256(repr(ingredients).encode()).hexdigest()[:20]}"
+        return f"{recipe.design.top}-{_name_for(ingredients)}"
 
     def _sources(self, recipe: Recipe) -> tuple[Path, ...]:
         return (*self._transactors(recipe), *map(Path, recipe.design.sources))
@@ -179,6 +177,9 @@ class Builder:
             "OPT_GLOBAL=-O2",
             "VM_TIMING=1",
         ]
+        flags = (self.version, self.tools.prefix, recipe.level, recipe.waves, recipe.coverage)
+        headers = self._folder.with_name("headers") / _name_for(flags)
+        make += ["-f", _HEADERS.name, f"HEADERS={headers}"]
         make += ["OBJCACHE=ccache"] * bool(self.tools.which("ccache"))
         programs = [_MAIN.name, RECORDS.name] if recipe.bulk else [_MAIN.name]
         return [[*verilate, *shared, *programs], make]
@@ -196,6 +197,7 @@ class Builder:
                 "#define NPU_DV_BULK\n" * recipe.bulk + _MAIN.read_text()
             )
             shutil.copy(RECORDS, scratch)
+            shutil.copy(_HEADERS, scratch)
             if recipe.check_ports:
                 self._run(ports_command(recipe.design, self.simulator), scratch, recipe.design)
                 require_ports(recipe.design, self.simulator, scratch)
@@ -256,8 +258,13 @@ def compiler_settings(scratch: Path) -> dict[str, str]:
         "CCACHE_DIR": str(paths.cache_folder() / "ccache"),
         "CCACHE_BASEDIR": str(scratch),
         "CCACHE_NOHASHDIR": "1",
+        "CCACHE_DEPEND": "1",  # a miss then costs no run of the preprocessor
         "MAKEFLAGS": f"-j{os.cpu_count() or 1}",
     }
+
+
+def _name_for(ingredients: object) -> str:
+    return hashlib.sha256(repr(ingredients).encode()).hexdigest()[:20]
 
 
 def _digest(path: Path) -> str:
