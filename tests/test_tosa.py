@@ -210,6 +210,8 @@ def test_a_suite_fails_on_a_wrong_answer_and_refuses_a_malformed_case(gate, tmp_
     done = suite(case(), case(name="a/minus", output={"hex": "0080" * 10}), encoding="utf-16")
     assert done.returncode == 1 and "1 of 2" in done.stdout
     assert "a/minus: output 0: 10 of 10 differ; at [0, 0] expected -0, got 0" in done.stdout
+    done = suite(case(name="Zo\u00eb \ud800"))
+    assert done.returncode == 0 and "Zo\u00eb \\ud800" in done.stdout, done.output
     malformed = {
         "a list of 1": (),
         "not one of exact": [case(compare={"rule": "close"})],

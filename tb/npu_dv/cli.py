@@ -1,6 +1,7 @@
 """The npu-dv command."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -69,6 +70,8 @@ def _interrupt_once(*_: object) -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's name may be beyond its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, _interrupt_once)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt_once)

@@ -32,7 +32,7 @@ def main(arguments: argparse.Namespace) -> int:
         paths.require_writable(arguments.json)
     cases, jobs = read_suite(arguments.cases, arguments.params), []
     for number, case in enumerate(cases):  # all with one seed, so that they share a simulator
-        (graph,), name = case.plan.graphs, re.sub(r"[^\w-]", "_", case.name)[:100]
+        (graph,), name = case.plan.graphs, re.sub(r"[^A-Za-z0-9-]", "_", case.name)[:100]
         given = case.plan.first_inputs(case.inputs)
         jobs += graph_jobs(graph, given, arguments.params, 0, 1, 1, f"conformance.{number}.{name}")
     with console.Progress(len(jobs), "cases") as progress:
