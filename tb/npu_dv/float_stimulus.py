@@ -68,7 +68,21 @@ def _towards_the_ends(draw: Draw, x: Array) -> Array:
 def factors(draw: Draw, shape: Shape) -> tuple[Array, Array]:
     a = corners(draw, shape)
     aimed = assembled(draw, _towards_the_ends(draw, a) + 127)
-    return a, one_of(draw, shape, aimed, aimed, corners(draw, shape))
+    b = one_of(draw, shape, aimed, aimed, corners(draw, shape))
+    return tuple(np.where(draw.rng.random(shape) < 0.25, _past_a_tie(draw, shape), (a, b)))
+
+
+def _past_a_tie(draw: Draw, shape: Shape) -> tuple[Array, Array]:
+    """Factors whose product's low half is often a tie but for one bit, down to the very last."""
+    odd = inverse = draw.integers(2**23, 2**24 - 1, shape) | 1
+    for _ in range(3):  # each Newton step doubles the right bits of an inverse modulo 2^24
+        inverse = inverse * ((2 - odd * inverse) % 2**24) % 2**24
+    low_half = 2**23 | 1 << one_of(draw, shape, 0, draw.integers(0, 22, shape))
+    a, b = (
+        assembled(draw, draw.integers(100, 160, shape), each & FRACTION)
+        for each in (odd, low_half * inverse)
+    )
+    return a, b
 
 
 def scalings(draw: Draw, shape: Shape) -> tuple[Array, Array]:

@@ -6,10 +6,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 from npu_dv import paths, rtl
 from npu_dv.axis.harness import PROBES
@@ -119,31 +121,42 @@ class Runner:
     def run(
         self, jobs: Sequence[Job], advance: Callable[[int], None] | None = None
     ) -> Iterator[Result]:
-        """Yields one result for each job, as they finish. `advance` hears of inferences sooner."""
+        """Yields one result for each job, as they finish. `advance` hears of inferences sooner.
+
+        A job waits only for its own build.
+        """
         waves = self.settings.waves and not any(job.shrink for job in jobs)
         kinds = {job.build_kind: job for job in jobs}
         recipes = {kind: self.recipe(job, waves) for kind, job in kinds.items()}
         self.require_replacements_used(list(recipes.values()))
+        finished: SimpleQueue[Future[Any]] = SimpleQueue()
+        workers = ThreadPoolExecutor(self.place.threads)
+
+        def start(kind: tuple[object, ...]) -> None:
+            self.place.build(recipes[kind])
+            for job in (each for each in jobs if each.build_kind == kind):
+                running = workers.submit(self._run, job, recipes[kind], advance)
+                running.add_done_callback(finished.put)
+
         # Verilator has one thread, so builds overlap; more at once would only fill the memory.
-        with self.stopping_on_error(
-            ThreadPoolExecutor(min(BUILDS_AT_ONCE, self.place.slots))
-        ) as pool:
-            list(pool.map(self.place.build, recipes.values()))
-            with self.stopping_on_error(ThreadPoolExecutor(self.place.threads)) as workers:
-                pending = as_completed(
-                    workers.submit(self._run, job, recipes[job.build_kind], advance) for job in jobs
-                )
-                yield from (future.result() for future in pending)
+        builders = ThreadPoolExecutor(min(BUILDS_AT_ONCE, self.place.slots))
+        with self.stopping_on_error(builders, workers):
+            for kind in recipes:
+                builders.submit(start, kind).add_done_callback(finished.put)
+            for _ in range(len(recipes) + len(jobs)):
+                if result := finished.get().result():
+                    yield result
 
     @contextmanager
-    def stopping_on_error(self, pool: ThreadPoolExecutor) -> Iterator[ThreadPoolExecutor]:
+    def stopping_on_error(self, *pools: ThreadPoolExecutor) -> Iterator[None]:
         """However the block ends, Ctrl-C included, no simulator is left running."""
         self._stop.clear()
         try:
-            yield pool
+            yield
         finally:
             self._stop.set()
-            pool.shutdown(cancel_futures=True)
+            for pool in pools:
+                pool.shutdown(cancel_futures=True)
             self.place.rest()
             self._stop.clear()
 

@@ -54,6 +54,8 @@ class ErrorTests(TopPorts):
                 np.ones((channels, 1, 1, channels), int),
             )
             yield run_alone(Conv2D(weights, bias, doubling), x)
+            halving, top = Requant(np.array([2**30]), np.array([0])), np.where(bias, full, 0)
+            yield run_alone(Conv2D(weights, top, halving), x + 1)
             x = (bias > 0).astype(np.int8) * 100
             yield run_alone(Mul((0, 0), Requant(np.array([1]), np.array([20]))), x, x)
             yield run_alone(ReduceSum((), Requant(np.array([1]), np.array([30]))), x)

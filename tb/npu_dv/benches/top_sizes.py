@@ -60,7 +60,7 @@ class SizeTests(TopPorts):
         """Sums that nearly fill the weight buffer, just fill it, and must be restreamed."""
         words, rows = self.config.weight_words, self.config.rows
         for terms in draw.size((words - 1, words, words + 1, 2 * words + 5), (40,)):
-            x = draw.int8(1, rows + draw.integer(1, rows), terms)
+            x = draw.int8(1, rows + draw.integer(1, rows) + 3 * rows * (terms > words), terms)
             yield run_alone(draw.conv(x, self.config.lanes + 1, (1, 1), Window()), x)
 
     @test

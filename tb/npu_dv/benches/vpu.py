@@ -1,5 +1,6 @@
 """The vector unit's bench. Every result is held, bit for bit, to the numpy model of the lanes."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -143,6 +144,16 @@ class VpuBench(Bench):
         """Ties, lone sticky bits, subnormal operands and results, and overflow."""
         program = each_stored((Code.MULTIPLY,), 2)
         yield run_program(program, *floats.factors(draw, self._shape(draw, 800)))
+
+    @test
+    def specials(self, draw: Draw) -> Operations:
+        """Zeros, infinities, NaN and the ends of the range, each against each, in every lane."""
+        sizes = np.array([0, 1, 0x7F_FFFF, 0x3F80_0000, 0x7F7F_FFFF, 0x7F80_0000, 0x7F80_0001])
+        values = np.concatenate([sizes, sizes | 1 << 31]).astype(np.uint32)
+        pairs = np.array(list(itertools.product(values, values)))
+        lanes = np.stack([draw.rng.permutation(pairs) for _ in range(self.lanes)], axis=1)
+        a, b = np.moveaxis(lanes[: draw.size(None, 2)], -1, 0)
+        yield run_program(each_stored([code for code in COMPUTING if code.operands == 2], 2), a, b)
 
     @test
     def exponents(self, draw: Draw) -> Operations:

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterable
 
-ROUNDS = 5
+ROUNDS = 7
 Figures = dict[str, object]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from npu_dv.benches.inference import Inference
-from npu_dv.benchmarks.rounds import ROUNDS, Figures, median_of
+from npu_dv.benchmarks.rounds import Figures, median_of
 from npu_dv.case import Case, Operation, Phase
 from npu_dv.errors import ToolError
 from npu_dv.job import JOB_FILE, MESSAGES, Job
@@ -18,7 +18,7 @@ from npu_dv.sim.launch import Launch, simulate
 from npu_dv.sim.toolchain import toolchain
 from npu_models import Graph
 
-INFERENCES = 20
+ROUNDS, INFERENCES = 15, 10  # short turns, so that both sides meet the same machine
 HARNESS = Path(__file__).resolve().with_name("replay.cpp")
 
 

@@ -45,7 +45,8 @@ def follow_up(results: Sequence[Result], runner: Runner, *, save: bool = True) -
             write_view(result.waves, runner.recipe(result.job, waves=True).design, result.failure)
         return _saved(result, runner) if save and result.failure else result
 
-    with runner.stopping_on_error(ThreadPoolExecutor(runner.place.slots)) as pool:
+    pool = ThreadPoolExecutor(runner.place.slots)
+    with runner.stopping_on_error(pool):
         followed = list(pool.map(follow, results))
     for group in by_signature(followed)[:1]:
         if group[0].waves:
