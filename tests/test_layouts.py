@@ -133,9 +133,12 @@ def test_packing_equals_integer_arithmetic_and_unpacks(shapes, seed):
         np.testing.assert_array_equal(layout.unpack(packed, name), value)
 
 
-def test_a_value_that_does_not_fit_its_field_is_refused():
-    with pytest.raises(ParameterError, match="shift is -33, but its field holds -32 to 31"):
-        Layout(Field("shift", 6, signed=True)).pack({"shift": -33}, 1)
+@pytest.mark.parametrize("wrong", [-33, 32])
+@pytest.mark.parametrize("others", [[], [1], [-1, 0, 1]])
+def test_a_value_that_does_not_fit_its_field_is_refused(wrong, others):
+    shifts = np.array([*others, wrong])[:, None]
+    with pytest.raises(ParameterError, match=f"shift is {wrong}, but its field holds -32 to 31"):
+        Layout(Field("shift", 6, signed=True)).pack({"shift": shifts}, len(shifts))
 
 
 @given(st.lists(st.tuples(st.integers(1, 50), st.integers(0, 9), st.integers(0, 4)), min_size=1))

@@ -107,6 +107,18 @@ class Slot:
             )
         return windows
 
+    def write(self, rows: NDArray[np.uint8], values: NDArray[Any]) -> None:
+        """Into rows where this field is still zero."""
+        for window in self.windows:
+            part = values[:, window.copies] if values.shape[1] > 1 else values
+            if window.lowest:
+                part = part.astype(np.int64) >> window.lowest
+            part, words = part.astype(window.dtype), window.of(rows)
+            if window.bits == 8 * part.itemsize:
+                words[...] = part
+            else:
+                words |= (part & (1 << window.bits) - 1) << window.shift
+
 
 def _word_bytes(bits: int) -> int:
     return next(size for size in (1, 2, 4, 8) if 8 * size >= bits)
@@ -140,25 +152,23 @@ class Layout:
 
     def pack(self, values: Mapping[str, ArrayLike], rows: int) -> NDArray[np.uint8]:
         """Each value is broadcast to [rows, copies of its field]."""
-        packed = np.zeros((rows, self._room), np.uint8)
+        constant, varying = np.zeros((1, self._room), np.uint8), []
         for name, slot in self.slots.items():
             given = np.atleast_2d(values[name])
             given = given[:1] if given.strides[0] == 0 else given  # the same in every row
             given = given if given.dtype.kind in "iu" else given.astype(np.int64)
-            lowest, highest = (slot.field.check(int(n(initial=0))) for n in (given.min, given.max))
-            if lowest == highest == 0:
+            ends = given.flat if given.size <= 2 else (given.min(), given.max())
+            if {slot.field.check(int(end)) for end in ends} <= {0}:
                 continue
             if len(given) not in (1, rows) or given.shape[1:] not in ((1,), (slot.count,)):
                 raise ParameterError(f"{name} has shape {given.shape}, not {(rows, slot.count)}")
-            for window in slot.windows:
-                part = given[:, window.copies] if given.shape[1] > 1 else given
-                if window.lowest:
-                    part = part.astype(np.int64) >> window.lowest
-                part, words = part.astype(window.dtype), window.of(packed)
-                if window.bits == 8 * part.itemsize:
-                    words[...] = part
-                else:
-                    words |= (part & (1 << window.bits) - 1) << window.shift
+            if len(given) == 1:
+                slot.write(constant, given)
+            else:
+                varying.append((slot, given))
+        packed = constant.repeat(rows, axis=0)
+        for slot, given in varying:
+            slot.write(packed, given)
         return packed[:, : self.bytes]
 
     def pack_one(self, values: Mapping[str, int]) -> NDArray[np.uint8]:

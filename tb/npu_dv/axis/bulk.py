@@ -1,6 +1,7 @@
 """The bulk transport. HDL transactors make the clock, the stalls and the protocol checks, and move
 beats through files; the coroutine wakes once for a whole exchange."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from npu_dv.axis.stream import Beats, Stream
 from npu_dv.axis.traffic import Stalls
 from npu_dv.design import Design
 from npu_dv.failure import Failure
+from npu_models.reference.checks import Array
 
 RULE_BITS = 3
 PROFILE_FILE = Path("profile.bin")
@@ -48,7 +50,7 @@ class BulkLink:
 
         self.cycle = int(control.cycle.value)
         received = _read_sink(self._design.output)
-        beat, cycle = np.fromfile("accepted.bin", "<u4").astype(np.int64).reshape(-1, 2).T
+        beat, cycle = _take("accepted.bin").view("<u4").astype(np.int64).reshape(-1, 2).T
         starts, profile = (beat == 0) | beats.last[beat - 1], None
         if PROFILE_FILE.exists():
             profile = np.fromfile(PROFILE_FILE, "<u4").astype(np.int64).reshape(-1, len(USES))
@@ -87,12 +89,22 @@ def _write_source(beats: Beats, stream: Stream) -> None:
     for column in columns:
         records[:, start : start + column.shape[1]] = column
         start += column.shape[1]
-    records.tofile("source.bin")
+    # In place, as the pages of a new file cost more than filling them does.
+    with os.fdopen(os.open("source.bin", os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+        file.write(records.data)
+        file.truncate()
+
+
+def _take(name: str) -> Array:
+    """Leaves no file for the next exchange to empty, which would make ext4 write it to disk."""
+    contents = np.fromfile(name, np.uint8)
+    Path(name).unlink()
+    return contents
 
 
 def _read_sink(stream: Stream) -> Beats:
     sizes = [4, stream.data.bytes, stream.user.bytes, -(-stream.data.bytes // 8), 1]
-    records = np.fromfile("sink.bin", np.uint8).reshape(-1, -(-sum(sizes) // 4) * 4)
+    records = _take("sink.bin").reshape(-1, -(-sum(sizes) // 4) * 4)
     cycle, data, user, keep, flags, _ = np.split(records, np.cumsum(sizes), axis=1)
     return Beats(
         data,
