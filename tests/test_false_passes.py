@@ -1,5 +1,6 @@
 """Each way in which the stock cocotb flows report a false pass, shown to fail here."""
 
+import threading
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from npu_dv.runner import Result, Runner, Settings, exit_status, verdict
 from npu_dv.sim.build import Builder
 from npu_dv.sim.embedding import embedding_environment
 from npu_dv.sim.launch import Launch, simulate
+from npu_dv.sim.places import ThisMachine
 from npu_models import NpuConfig
 from support import SPIN, adding, assert_refused, npu_dv, plant, play
 
@@ -91,19 +93,25 @@ def test_a_build_is_never_stale(sim, tmp_path, monkeypatch):
     header.write_text("")
     shared = Runner(Settings(sim=sim, rtl=folder))
     recipe = replace(shared.recipe(JOB, False), level=0)
-    assert [shared.build(recipe).fresh for _ in range(2)] == [True, False]
+
+    def compiles(recipe):
+        compiled = []
+        ThisMachine(sim, 1, threading.Event(), compiled.append).build(recipe)
+        return bool(compiled)
+
+    assert [compiles(recipe) for _ in range(2)] == [True, False]
 
     header.write_text("// an included file")
-    assert shared.build(recipe).fresh
+    assert compiles(recipe)
     plant(tmp_path, "npu_scale", adding("// a source"))
-    assert shared.build(recipe).fresh
+    assert compiles(recipe)
     narrow = shared.recipe(replace(JOB, config=NpuConfig(requant_lanes=4)), False)
-    assert shared.build(replace(narrow, level=0)).fresh
+    assert compiles(replace(narrow, level=0))
     commands = Builder._commands
     monkeypatch.setattr(
         Builder, "_commands", lambda *a: [[*commands(*a)[0], "-DFLAG"], *commands(*a)[1:]]
     )
-    assert shared.build(recipe).fresh
+    assert compiles(recipe)
 
 
 def test_an_edit_in_another_block_rebuilds_nothing(tmp_path):
