@@ -33,7 +33,7 @@ test: venv-dev ## Test the models, the RTL and the environment itself
 	@$(VENV_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal \
 		-m 'not long and not campaign' $(PYTEST_FLAGS)
 
-test-long: venv-dev ## The few tests that take minutes each
+test-long: venv-dev ## The slowest tests, which make test leaves out
 	@$(VENV_PYTHON) -m pytest -m long $(PYTEST_FLAGS)
 
 test-models: venv-dev ## Hundreds of random graphs and corrupted model files

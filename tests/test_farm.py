@@ -159,13 +159,17 @@ def test_a_failure_comes_back_with_its_case_and_waves(farm, tmp_path):
     assert_refused(broken, f"\n{rtl}/npu_scale.sv:")
 
 
-def test_code_coverage_and_a_data_set_are_as_at_home(farm, tmp_path):
+@pytest.mark.long
+def test_code_coverage_is_as_at_home(farm, tmp_path):
     reports = []
     for where in ((), ("--scheduler", farm.address)):
         shutil.rmtree(tmp_path / "sim_build", ignore_errors=True)
         npu_dv("coverage", "--block", "lookup", *where, cwd=tmp_path)
         reports.append(json.loads((tmp_path / "sim_build/report/coverage.json").read_text()))
     assert reports[0] == reports[1] and reports[0]["line"] > 0.9
+
+
+def test_a_data_set_is_scored_on_the_farm(farm, tmp_path):
     images = {name: x[:3] for name, x in np.load(DIGITS / "images.npz").items()}
     np.savez(tmp_path / "x.npz", **images)
     flags = (

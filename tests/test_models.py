@@ -46,7 +46,7 @@ PUBLIC = [
 ]
 FOLDERS = {"mlperf_tiny": MLPERF_TINY, "corners": CORNERS, "keras": KERAS, "public": PUBLIC}
 MODELS = [MOBILENET, *(f"{folder}/{name}" for folder, names in FOLDERS.items() for name in names)]
-LARGEST = (MOBILENET, "mlperf_tiny/pretrainedResnet_large_int8")
+LONG_WHEN_STALLED = ("public/", "keras/", "mlperf_tiny/pretrainedResnet_large")
 
 
 def run_model(model, inputs, folder, *flags):
@@ -64,9 +64,9 @@ def test_no_stored_model_is_left_out(data):
 @pytest.mark.parametrize(
     ("name", "stall"),
     [
-        pytest.param(name, stall, marks=[pytest.mark.long] * (stall > 0 and name in LARGEST))
+        pytest.param(name, stall, marks=[pytest.mark.long] * slow)
         for name in MODELS
-        for stall in (0, 0.3)
+        for stall, slow in ((0, False), (0.3, name.startswith(LONG_WHEN_STALLED)))
     ],
 )
 def test_the_rtl_gives_the_stored_outputs_and_each_layer_of_tflite_micro(

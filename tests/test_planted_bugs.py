@@ -104,6 +104,8 @@ BUGS = {
 # Each of these needs Verilator builds of its own.
 SLOW = ("wrong_right_edge_padding", "accumulator_not_cleared", "hang", "missing_zero_point")
 SLOW += ("truncating_average_in_a_whole_model",)
+# These shrink npu_top on Icarus, as padding_with_zero does.
+SLOW += ("copy_turned_the_wrong_way", "planes_in_the_wrong_order")
 
 
 def first_line(done):
