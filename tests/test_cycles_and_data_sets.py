@@ -82,6 +82,7 @@ def test_accuracy_and_lost_cycles_are_reported(tmp_path):
     )
     flags = ("--input", "set.npz", "--labels", "set.npz", "--lost-cycles", "--json", "out.json")
     done = npu_dv("run", MODEL, *flags, cwd=tmp_path)
+    assert done.returncode == 0, done.output
     assert "accuracy on the RTL: 98.00%, 294 of 300" in done.stdout and "ragged tile" in done.stdout
     report = json.loads((tmp_path / "out.json").read_text())
     assert (report["correct"], report["accuracy"], len(set(report["cycles"]))) == (294, 0.98, 1)

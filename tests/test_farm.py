@@ -164,7 +164,8 @@ def test_code_coverage_is_as_at_home(farm, tmp_path):
     reports = []
     for where in ((), ("--scheduler", farm.address)):
         shutil.rmtree(tmp_path / "sim_build", ignore_errors=True)
-        npu_dv("coverage", "--block", "lookup", *where, cwd=tmp_path)
+        done = npu_dv("coverage", "--block", "copy", *where, cwd=tmp_path)
+        assert done.returncode == 0, done.output
         reports.append(json.loads((tmp_path / "sim_build/report/coverage.json").read_text()))
     assert reports[0] == reports[1] and reports[0]["line"] > 0.9
 
@@ -182,7 +183,8 @@ def test_a_data_set_is_scored_on_the_farm(farm, tmp_path):
         "--scheduler",
         farm.address,
     )
-    assert "100.00%, 3 of 3" in npu_dv("run", DIGITS / "digits.tflite", *flags, cwd=tmp_path).stdout
+    done = npu_dv("run", DIGITS / "digits.tflite", *flags, cwd=tmp_path)
+    assert done.returncode == 0 and "100.00%, 3 of 3" in done.stdout, done.output
 
 
 @pytest.mark.long

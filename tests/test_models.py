@@ -129,5 +129,6 @@ def test_several_inputs_and_outputs_keep_the_order_of_the_model(tmp_path):
 
 def test_inspect_lists_each_layer(tmp_path):
     done = npu_dv("inspect", DIGITS / "digits.tflite", cwd=tmp_path)
+    assert done.returncode == 0, done.output
     rows = [line.split() for line in done.stdout.splitlines()]
     assert ["0", "CONV_2D", "1x8x8x12", "rtl", "yes", "6,912"] in rows

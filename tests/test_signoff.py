@@ -75,6 +75,7 @@ def test_a_case_can_be_aimed_at_an_empty_bin(tmp_path):
 
 def test_coverage_of_one_block(tmp_path):
     done = npu_dv("coverage", "--block", "pool", cwd=tmp_path)
+    assert done.returncode == 0, done.output
     figures = report(tmp_path, "coverage")
     assert figures["functional"] == figures["line"] == figures["branch"] == 1, done.output
     assert 0.9 < figures["toggle"] <= 1 and not figures["whole"]
