@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from npu_dv.archive import Archive
+from npu_dv import archive
+from npu_dv.archive import Archive, tagged
 from npu_dv.benches import BENCHES, slicing
 from npu_dv.benches.inference import Damage
 from npu_dv.benches.networks import KINDS, Network
@@ -23,7 +24,7 @@ from npu_dv.case_file import CASE_FILES, SavedCase, load_case, save_case
 from npu_dv.failure import CheckError
 from npu_dv.scoreboard import Scoreboard
 from npu_dv.stimulus import Draw
-from npu_models import ParameterError, Requant
+from npu_models import Operator, ParameterError, Requant
 from npu_models.compiler.packets import Cause, Opcode
 from support import (
     NPU_DV,
@@ -85,6 +86,28 @@ def test_cases_of_every_released_format_still_play(path, tmp_path):
     assert done.returncode == 0, done.output
 
 
+def test_every_operator_of_the_reference_can_be_saved():
+    def concrete(kind):
+        children = kind.__subclasses__()
+        return [kind] * (not children) + [each for child in children for each in concrete(child)]
+
+    ours = {each for each in concrete(Operator) if ".reference." in each.__module__}
+    assert len(ours) > 25 and ours <= archive._TAGS.keys()
+
+
+def test_a_tag_outlives_its_class_name(tmp_path):
+    @tagged("a tag")
+    @dataclass
+    class Renamed:
+        value: int
+
+    CASE_FILES.save(tmp_path / "x.npz", Renamed(3))
+    assert CASE_FILES.load(tmp_path / "x.npz") == Renamed(3)
+    assert b"Renamed" not in (tmp_path / "x.npz").read_bytes()
+    with pytest.raises(TypeError, match="cannot have the tag Case"):
+        tagged("Case")(Renamed)
+
+
 def test_a_saved_unknown_opcode_stays_unknown():
     assert Damage(1, Cause.UNKNOWN_OPCODE, patch=(0, 8, int(Opcode.COPY))).patch == (0, 8, 0xD1)
 
@@ -93,7 +116,7 @@ def test_a_bad_case_file_is_refused(red, tmp_path):
     saved = load_case(red[2])
     (tmp_path / "cut.npz").write_bytes(red[2].read_bytes()[:-100])
     np.savez(tmp_path / "other.npz", input_0=np.zeros(3))
-    Archive("case", CASE_FILES.version + 1, []).save(tmp_path / "newer.npz", saved)
+    Archive("case", CASE_FILES.version + 1).save(tmp_path / "newer.npz", saved)
     save_case(tmp_path / "block.npz", SavedCase(replace(saved.case, block="pool"), "icarus"))
     save_case(tmp_path / "name.npz", SavedCase(replace(saved.case, test="../../x"), "icarus"))
     phrases = {

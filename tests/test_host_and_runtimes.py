@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from npu_dv.commands.fetch import MODELS
+from npu_dv.mlperf_tiny import MODELS
 from npu_dv.model_run import Plan
 from npu_dv.runner import Runner, Settings
 from npu_dv.runtimes import opinion

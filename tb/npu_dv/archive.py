@@ -1,31 +1,57 @@
-"""Trees of dataclasses and arrays as .npz files. Loading builds only the listed types."""
+"""Trees of dataclasses and arrays as .npz files. Loading builds only types that have a tag."""
 
 import hashlib
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from npu_dv import paths
 from npu_dv.errors import UsageError
-from npu_models.layout import Lanes, Layout
+from npu_models.layout import Field, Lanes, Layout
 
 LARGEST_CONTENT = 2 << 30
 UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, NotImplementedError, ValueError)
 
 
+Kind = TypeVar("Kind", bound=type)
+_TYPES: dict[str, type] = {}
+_TAGS: dict[type, str] = {}
+
+
+def tagged(tag: str) -> Callable[[Kind], Kind]:
+    """Lets a class be stored. Its tag and its fields' names are the format, so the class itself
+    may move or be renamed. A new field needs a default."""
+
+    def register(kind: Kind) -> Kind:
+        if _TYPES.setdefault(tag, kind) is not kind:
+            raise TypeError(f"{kind} cannot have the tag {tag}, which {_TYPES[tag]} has")
+        _TAGS[kind] = tag
+        return kind
+
+    return register
+
+
+def tag_all(**kinds: type) -> None:
+    """For classes of a package that knows nothing of files."""
+    for tag, kind in kinds.items():
+        tagged(tag)(kind)
+
+
+tag_all(Layout=Layout, Lanes=Lanes, Field=Field)
+
+
 class Archive:
     """One versioned file format."""
 
-    def __init__(self, kind: str, version: int, types: Iterable[type]) -> None:
+    def __init__(self, kind: str, version: int) -> None:
         self.kind = kind
         self.version = version
-        self.types = {each.__name__: each for each in types}
 
     def save(self, path: Path, root: object, *, compress: bool = False) -> None:
         writer = _Writer()
@@ -54,7 +80,7 @@ class Archive:
                     f"{path}: its format is version {tree['version']}, and this npu-dv reads up "
                     f"to {self.version}; upgrade npu-dv"
                 )
-            return _Reader(arrays, self.types).decode(tree["root"])
+            return _Reader(arrays).decode(tree["root"])
         except (*UNREADABLE, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = error.strerror if isinstance(error, OSError) else None
             raise UsageError(
@@ -95,9 +121,9 @@ class _Writer:
             number = len(self._seen)
             self._seen[id(value)] = {"same": number}
             members = {each.name: self.encode(getattr(value, each.name)) for each in fields(value)}
-            return {"type": type(value).__name__, "id": number, "fields": members}
+            return {"type": _TAGS[type(value)], "id": number, "fields": members}
         if isinstance(value, Layout | Lanes):
-            return {"type": type(value).__name__, "arguments": self.encode(value.arguments)}
+            return {"type": _TAGS[type(value)], "arguments": self.encode(value.arguments)}
         if isinstance(value, Mapping):
             return {"mapping": {key: self.encode(item) for key, item in value.items()}}
         if isinstance(value, tuple | list):
@@ -108,9 +134,8 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, arrays: Mapping[str, Any], types: Mapping[str, type]) -> None:
+    def __init__(self, arrays: Mapping[str, Any]) -> None:
         self._arrays = arrays
-        self._types = types
         self._built: dict[int, Any] = {}
 
     def decode(self, node: Any) -> Any:
@@ -126,8 +151,8 @@ class _Reader:
             case {"mapping": items}:
                 return {key: self.decode(item) for key, item in items.items()}
             case {"type": name, "arguments": arguments}:
-                return self._types[name](*self.decode(arguments))
+                return _TYPES[name](*self.decode(arguments))
             case {"type": name, "id": number, "fields": members}:
-                self._built[number] = self._types[name](**self.decode({"mapping": members}))
+                self._built[number] = _TYPES[name](**self.decode({"mapping": members}))
                 return self._built[number]
         return node

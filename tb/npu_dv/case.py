@@ -3,20 +3,96 @@
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from typing import Any
 
+from npu_dv.archive import tag_all, tagged
 from npu_dv.axis.traffic import Traffic
 from npu_dv.design import Design
-from npu_models import NpuConfig
+from npu_models import (
+    Add,
+    ArgMax,
+    AveragePool,
+    BatchMatMul,
+    Clamp,
+    Concatenate,
+    Constant,
+    Conv2D,
+    DepthwiseConv2D,
+    FullyConnected,
+    Gather,
+    Graph,
+    Input,
+    Layer,
+    Lookup,
+    Maximum,
+    MaxPool,
+    Minimum,
+    Mul,
+    NpuConfig,
+    Pad,
+    PRelu,
+    ReduceMax,
+    ReduceMin,
+    ReduceSum,
+    Requant,
+    Reshape,
+    Slice,
+    Softmax,
+    SquaredDifference,
+    Sub,
+    Tile,
+    Transpose,
+    Window,
+)
 from npu_models.reference.checks import Array
+from npu_models.reference.vector import Vector
+from npu_models.reference.wide import Rescale, WideMatMul
+
+tag_all(NpuConfig=NpuConfig, Graph=Graph, Input=Input, Layer=Layer, Constant=Constant)
+tag_all(
+    Window=Window,
+    Requant=Requant,
+    Conv2D=Conv2D,
+    DepthwiseConv2D=DepthwiseConv2D,
+    FullyConnected=FullyConnected,
+    Add=Add,
+    Sub=Sub,
+    SquaredDifference=SquaredDifference,
+    Mul=Mul,
+    PRelu=PRelu,
+    Maximum=Maximum,
+    Minimum=Minimum,
+    Clamp=Clamp,
+    Lookup=Lookup,
+    BatchMatMul=BatchMatMul,
+    Reshape=Reshape,
+    Transpose=Transpose,
+    Slice=Slice,
+    Pad=Pad,
+    Tile=Tile,
+    Gather=Gather,
+    Concatenate=Concatenate,
+    MaxPool=MaxPool,
+    AveragePool=AveragePool,
+    ReduceSum=ReduceSum,
+    ReduceMax=ReduceMax,
+    ReduceMin=ReduceMin,
+    ArgMax=ArgMax,
+    Softmax=Softmax,
+    Vector=Vector,
+    WideMatMul=WideMatMul,
+    Rescale=Rescale,
+)
 
 BULK, PER_BEAT, COCOTBEXT = "bulk", "per_beat", "cocotbext_axi"
 
 
+@tagged("Operation")
 @dataclass(frozen=True)
 class Operation:
     operator: Any  # of a kind that the case's bench knows
     inputs: tuple[Array, ...]
 
 
+@tagged("Phase")
 @dataclass(frozen=True)
 class Phase:
     """Operations sent back to back. With `cut`, only that many beats are, and a reset follows."""
@@ -26,6 +102,7 @@ class Phase:
     cut: int | None = None
 
 
+@tagged("Case")
 @dataclass(frozen=True)
 class Case:
     block: str

@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from npu_dv.archive import Archive
+from npu_dv.archive import Archive, tagged
 from npu_dv.benches import BENCHES
 from npu_dv.case import BULK, COCOTBEXT, PER_BEAT, Case
 from npu_dv.design import Design
 from npu_dv.errors import UsageError
 from npu_dv.failure import Failure
-from npu_dv.job import CASE_TYPES, Job
+from npu_dv.job import Job
 
 KEPT_PREFIX = "kept."
 
 
+@tagged("SavedCase")
 @dataclass(frozen=True)
 class SavedCase:
     case: Case
@@ -22,8 +23,7 @@ class SavedCase:
     rtl: Path | None = None  # the folder of replaced files that it ran on
 
 
-# The names of these types and of their fields are the format. A new field needs a default.
-CASE_FILES = Archive("case", 3, (*CASE_TYPES, SavedCase, Failure))
+CASE_FILES = Archive("case", 3)
 
 
 def save_case(path: Path, saved: SavedCase) -> None:

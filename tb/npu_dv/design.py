@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from npu_dv.archive import tagged
 from npu_dv.axis.stream import Stream
 from npu_dv.errors import UsageError
 from npu_models.reference.fixed_point import DOUBLE, ROUNDINGS
@@ -13,6 +14,7 @@ LONGEST_RESET = 100_000
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 
 
+@tagged("Design")
 @dataclass(frozen=True, kw_only=True)
 class Design:
     """docs/your-rtl.md describes each argument."""

@@ -3,7 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from npu_dv.archive import tagged
 
+
+@tagged("Failure")
 @dataclass(frozen=True)
 class Failure:
     """`lines` are for people. Failures with one `kind` and `subject` fail in the same way."""

@@ -1,27 +1,24 @@
 """What the runner asks of one simulator process, and what it gets back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from npu_dv.archive import Archive
-from npu_dv.axis.stream import Stream
-from npu_dv.axis.traffic import Stalls, Traffic
+from npu_dv.archive import Archive, tagged
 from npu_dv.benches import BENCHES
 from npu_dv.benches.bench import Bench
-from npu_dv.benches.inference import Damage, Inference
-from npu_dv.case import BULK, Case, Operation, Phase
+from npu_dv.case import BULK, Case
 from npu_dv.design import Design
 from npu_dv.failure import Failure
 from npu_dv.model_record import ModelRecord
-from npu_models import Constant, Graph, Input, Layer, NpuConfig, Operator, Window
-from npu_models.layout import Field, Lanes, Layout
+from npu_models import NpuConfig
 
 JOB_FILE = Path("job.npz")
 OUTCOME_FILE = Path("outcome.npz")
 PROGRESS_FILE = Path("progress")  # gains a byte for each inference that is done
 
 
+@tagged("Job")
 @dataclass(frozen=True)
 class Job:
     """A test to draw from its seed in the simulator or, with `given`, a case to play as it is."""
@@ -71,6 +68,7 @@ class Job:
         )
 
 
+@tagged("Outcome")
 @dataclass(frozen=True)
 class Outcome:
     compared: int = 0
@@ -84,15 +82,4 @@ class Outcome:
     killed: Mapping[str, str] = field(default_factory=dict)  # mutant -> how it failed
 
 
-def _descendants(kind: type[object]) -> Iterator[type]:
-    for child in kind.__subclasses__():
-        yield child
-        yield from _descendants(child)
-
-
-CASE_TYPES = (
-    *(Case, Phase, Operation, Traffic, Stalls, NpuConfig),
-    *(Design, Stream, Layout, Lanes, Field),
-    *(Inference, Damage, Constant, Graph, Input, Layer, Window, *_descendants(Operator)),
-)
-MESSAGES = Archive("message", 1, (*CASE_TYPES, Job, Outcome, Failure, ModelRecord))
+MESSAGES = Archive("message", 1)

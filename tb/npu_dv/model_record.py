@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from npu_dv.archive import tagged
 from npu_dv.axis.link import USES, Exchange
 from npu_dv.benches.inference import Inference, program_of, reply_fields
 from npu_dv.case import Operation
@@ -14,6 +15,7 @@ from npu_models.compiler.program import Packet
 from npu_models.reference.checks import Array
 
 
+@tagged("ModelRecord")
 @dataclass(frozen=True)
 class ModelRecord:
     """Holds the inferences that ran to their END, in order."""

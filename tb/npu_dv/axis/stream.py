@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 from numpy.typing import ArrayLike
 
+from npu_dv.archive import tagged
 from npu_models.layout import Layout, Slot
 from npu_models.reference.checks import Array
 
@@ -40,6 +41,7 @@ class Beats:
         return cls(data, user, keep, last, np.zeros(count, np.int64), np.zeros(count, bool))
 
 
+@tagged("Stream")
 @dataclass(frozen=True)
 class Stream:
     """Ports are `prefix_tdata` and so on, but for those that `ports` names, by signal."""

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from npu_dv.archive import tagged
 from npu_models.errors import ParameterError
 
 
+@tagged("Stalls")
 @dataclass(frozen=True)
 class Stalls:
     """On each free cycle, with probability `chance`, a pause of 1 to `longest` cycles starts."""
@@ -47,6 +49,7 @@ class Stalls:
             yield paused
 
 
+@tagged("Traffic")
 @dataclass(frozen=True)
 class Traffic:
     source: Stalls = field(default_factory=Stalls)

@@ -5,12 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from npu_dv.archive import tagged
 from npu_models import Operator, ParameterError, Requant
 from npu_models.reference.checks import INT32, Array, Shape
 from npu_models.reference.convolution import accumulate
 from npu_models.reference.operator import NO_FAULT, Trace
 
 
+@tagged("RequantAfterFault")
 class RequantAfterFault(Requant):
     """Its second input marks the accumulators that had already overflowed."""
 
@@ -24,6 +26,7 @@ class RequantAfterFault(Requant):
         return trace | {"fault_in": inputs[1], "fault": trace["fault"] | (inputs[1] != 0)}
 
 
+@tagged("TileSums")
 @dataclass(frozen=True, eq=False)
 class TileSums(Operator):
     """One group of channels over x[pixel, term, byte]; `source_lanes` picks each term's byte."""
@@ -59,6 +62,7 @@ class TileSums(Operator):
         }
 
 
+@tagged("Moves")
 @dataclass(frozen=True, eq=False)
 class Moves(Operator):
     """From a (source, target) pair of starts, the pair for each move of a nest of loops."""

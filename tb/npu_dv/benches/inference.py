@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from npu_dv.archive import tagged
 from npu_dv.axis.relay import Relay
 from npu_dv.axis.stream import Beats
 from npu_dv.case import Operation
@@ -29,6 +30,7 @@ from npu_models.reference.operator import NO_FAULT
 ONLY_MOVING = (Opcode.LOAD, Opcode.RESHAPE, Opcode.COPY)
 
 
+@tagged("Damage")
 @dataclass(frozen=True)
 class Damage:
     """One packet is spoilt, and the NPU must end the program there with `cause`."""
@@ -54,6 +56,7 @@ class Damage:
         return packet
 
 
+@tagged("Inference")
 @dataclass(frozen=True)
 class Inference:
     """The operation of the top bench. Its inputs have a leading axis, one program to each."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from npu_dv.archive import tagged
 from npu_dv.case import Operation
 from npu_models import Operator, ParameterError, to_planes
 from npu_models.reference.checks import Array, Shape
@@ -16,6 +17,7 @@ from npu_models.vector.formats import Format, to_register
 from npu_models.vector.instructions import LONGEST_PROGRAM, STORES, Code, Instruction
 
 
+@tagged("LaneProgram")
 @dataclass(frozen=True, eq=False)
 class LaneProgram(Operator):
     """Its input and its result are int8 [pass, word, lane]."""
