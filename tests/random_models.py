@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from npu_dv.stimulus import Draw
-from npu_models.frontends.tflite_writer import TfliteWriter
+from npu_dv.operators.draw import Draw
+from npu_models.frontends.tflite.writer import TfliteWriter
 
 LARGEST = 1500  # values in a tensor that is to grow
 FIXED_OUTPUTS = {"LOGISTIC": (1 / 256, -128), "TANH": (1 / 128, 0), "SOFTMAX": (1 / 256, -128)}

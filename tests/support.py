@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 import pywellen
 
-from npu_dv import paths, rtl
-from npu_dv.job import Job
-from npu_dv.runner import Runner, Settings
+from npu_dv.kit.bench.job import Job
+from npu_dv.kit.core import paths
+from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.npu import rtl
 
 ROOT = Path(__file__).resolve().parents[1]
 NPU_DV = Path(sys.executable).with_name("npu-dv")

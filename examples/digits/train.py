@@ -14,7 +14,7 @@ from torch import nn
 from torch.nn import functional
 
 from npu_models import load_model
-from npu_models.frontends.tflite_writer import TfliteWriter
+from npu_models.frontends.tflite.writer import TfliteWriter
 
 HERE = Path(__file__).parent
 HELD_OUT = 360

@@ -1,9 +1,10 @@
 """The reference model of the npu-dv NPU, its model reader and its compiler. No simulator needed."""
 
 from npu_models.compiler import NpuConfig, Program, compile_graph
-from npu_models.errors import ArithmeticFault, ModelError, ParameterError
 from npu_models.frontends import load_model
-from npu_models.graph import Constant, Graph, Input, Layer
+from npu_models.graph.layers import Constant, Graph, Input, Layer
+from npu_models.numerics.errors import ArithmeticFault, ModelError, ParameterError
+from npu_models.numerics.fixed_point import quantize_multiplier
 from npu_models.reference import (
     Add,
     ArgMax,
@@ -36,7 +37,6 @@ from npu_models.reference import (
     Transpose,
     Window,
 )
-from npu_models.reference.fixed_point import quantize_multiplier
 from npu_models.vector.formats import from_planes, to_planes
 
 __all__ = [

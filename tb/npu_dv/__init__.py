@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from npu_dv.axis.per_beat import AxisMonitor, AxisSink, AxisSource
-    from npu_dv.axis.stream import Beats, Stream
-    from npu_dv.axis.traffic import Stalls
-    from npu_dv.design import Design
-    from npu_dv.failure import CheckError
-    from npu_dv.matching import Exact, Pearson, Tolerance, Ulps
-    from npu_dv.scoreboard import Scoreboard
-    from npu_models.layout import Field, Lanes, Layout
+    from npu_dv.kit.check.rules import Exact, Pearson, Tolerance, Ulps
+    from npu_dv.kit.check.scoreboard import Scoreboard
+    from npu_dv.kit.core.failure import CheckError
+    from npu_dv.kit.ports.design import Design
+    from npu_dv.kit.ports.drivers import AxisMonitor, AxisSink, AxisSource
+    from npu_dv.kit.ports.stream import Beats, Stream
+    from npu_dv.kit.ports.traffic import Stalls
+    from npu_models.numerics.layout import Field, Lanes, Layout
 
 __all__ = [
     "AxisMonitor",
@@ -34,14 +34,14 @@ __all__ = [
 
 # Loaded on first use, as importing cocotb would slow every command and every pytest run.
 _HOMES = {
-    "npu_dv.axis.per_beat": ("AxisMonitor", "AxisSink", "AxisSource"),
-    "npu_dv.axis.stream": ("Beats", "Stream"),
-    "npu_dv.axis.traffic": ("Stalls",),
-    "npu_dv.design": ("Design",),
-    "npu_dv.failure": ("CheckError",),
-    "npu_dv.matching": ("Exact", "Pearson", "Tolerance", "Ulps"),
-    "npu_dv.scoreboard": ("Scoreboard",),
-    "npu_models.layout": ("Field", "Lanes", "Layout"),
+    "npu_dv.kit.ports.drivers": ("AxisMonitor", "AxisSink", "AxisSource"),
+    "npu_dv.kit.ports.stream": ("Beats", "Stream"),
+    "npu_dv.kit.ports.traffic": ("Stalls",),
+    "npu_dv.kit.ports.design": ("Design",),
+    "npu_dv.kit.core.failure": ("CheckError",),
+    "npu_dv.kit.check.rules": ("Exact", "Pearson", "Tolerance", "Ulps"),
+    "npu_dv.kit.check.scoreboard": ("Scoreboard",),
+    "npu_models.numerics.layout": ("Field", "Lanes", "Layout"),
 }
 
 

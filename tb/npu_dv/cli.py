@@ -30,7 +30,7 @@ from npu_dv.commands import (
     synth,
     waves,
 )
-from npu_dv.errors import ToolError, UsageError
+from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_models import ModelError
 
 COMMANDS = (

@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from npu_dv.design import Design
+    from npu_dv.kit.ports.design import Design
 
 
 @pytest.fixture
 def npu_bench(request: pytest.FixtureRequest) -> Callable[..., None]:
     """Call it with a Design or a block's name. It fails the test unless the whole bench passes."""
     # Every pytest run in this environment loads the plugin, so it imports nothing until used.
-    from npu_dv import description, paths
-    from npu_dv.debug.follow_up import by_signature
-    from npu_dv.errors import ToolError, UsageError
-    from npu_dv.regression import Selection, regress
-    from npu_dv.report.text import failure_note
-    from npu_dv.runner import Settings
+    from npu_dv.kit.core import paths
+    from npu_dv.kit.core.errors import ToolError, UsageError
+    from npu_dv.kit.run.follow_up import by_signature
+    from npu_dv.kit.run.note import failure_note
+    from npu_dv.kit.run.regression import Selection, regress
+    from npu_dv.kit.run.runner import Settings
+    from npu_dv.npu import description
 
     def run(
         design: "Design | str",

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from npu_models.compiler.config import NpuConfig
 from npu_models.compiler.copying import View, copied
@@ -11,9 +12,10 @@ from npu_models.compiler.lowering import lower
 from npu_models.compiler.memory import Image, Stored, place
 from npu_models.compiler.regions import Region, period, restrict
 from npu_models.compiler.site import Site
-from npu_models.errors import ParameterError
+from npu_models.graph.model import DeviceLimits
+from npu_models.numerics.arrays import Shape
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference import Operator, Reshape
-from npu_models.reference.checks import Shape
 
 # The reference holds a layer's values, and the taps of its windows, all at once.
 MOST_BANDED_VALUES, MOST_TAPS = 2**22, 2**27
@@ -126,3 +128,7 @@ class _Splitter:
         size = -(-len(span) // (count * grain)) * grain
         for start in range(0, len(span), size):
             yield self.band(band.result.along(axis, span[start : start + size]))
+
+
+def limits_of(config: NpuConfig) -> DeviceLimits:
+    return DeviceLimits(config.weight_words, partial(bands, config=config))

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 
-from npu_models.errors import ParameterError
+from npu_models.numerics.errors import ParameterError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import numpy as np
 from npu_models.compiler.memory import Stored
 from npu_models.compiler.packets import COPY_LOOPS, LONGEST_LOOP, Opcode
 from npu_models.compiler.site import Command, Loop, Site
-from npu_models.reference.checks import Array, Shape
+from npu_models.numerics.arrays import Array, Shape
 
 
 @dataclass(frozen=True)

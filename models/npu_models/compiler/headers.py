@@ -7,7 +7,7 @@ import numpy as np
 from npu_models.compiler import packets
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.site import Command, Loop
-from npu_models.reference.checks import Array
+from npu_models.numerics.arrays import Array
 
 
 def header(command: Command) -> Array:

@@ -13,7 +13,9 @@ from npu_models.compiler.moving import move, source_view
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.site import Command, Site
 from npu_models.compiler.vectors import lower_vector
-from npu_models.errors import ParameterError
+from npu_models.numerics.arrays import INT8, Shape
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.fixed_point import DOUBLE
 from npu_models.reference import (
     ArgMax,
     AveragePool,
@@ -32,10 +34,8 @@ from npu_models.reference import (
     Softmax,
     Window,
 )
-from npu_models.reference.checks import INT8, Shape
 from npu_models.reference.convolution import WeightedSum
 from npu_models.reference.elementwise import Binary, Rescaled
-from npu_models.reference.fixed_point import DOUBLE
 from npu_models.reference.matmul import product_shape
 from npu_models.reference.pooling import Pool
 from npu_models.reference.reduction import Reduction

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_models.reference.checks import Array, Shape
+from npu_models.numerics.arrays import Array, Shape
 
 
 @dataclass(eq=False)

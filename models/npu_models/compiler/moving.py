@@ -10,9 +10,9 @@ from npu_models.compiler.copying import View, copied, copy
 from npu_models.compiler.memory import Stored
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.site import Command, Site
-from npu_models.errors import ParameterError
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference import Concatenate, Gather, Operator, Pad, Slice, Tile, Transpose
-from npu_models.reference.checks import Array, Shape
 from npu_models.reference.movement import Rearrangement
 
 

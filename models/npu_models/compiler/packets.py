@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from npu_models.layout import Field, Lanes, Layout
+from npu_models.numerics.layout import Field, Lanes, Layout
 
 FORMAT_VERSION = 1
 LONGEST_SOFTMAX = 4096

@@ -3,9 +3,9 @@
 import numpy as np
 
 from npu_models.compiler import packets
-from npu_models.errors import ParameterError
+from npu_models.numerics.arrays import Array
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference import Requant
-from npu_models.reference.checks import Array
 from npu_models.reference.convolution import WeightedSum
 
 LARGEST_PAYLOAD = 2**25

@@ -16,9 +16,9 @@ from npu_models.compiler.packets import Opcode
 from npu_models.compiler.payloads import FILLER
 from npu_models.compiler.regions import Region
 from npu_models.compiler.schedule import Step, blaming, schedule
-from npu_models.errors import ModelError, ParameterError
-from npu_models.graph import Graph
-from npu_models.reference.checks import Array
+from npu_models.graph.layers import Graph
+from npu_models.numerics.arrays import Array
+from npu_models.numerics.errors import ModelError, ParameterError
 
 # Of one inference of a model that needs bands, whose stream and results are all held at once
 MOST_VALUES, MOST_MACS, MOST_BEATS = 2**24, 2**32, 2**23

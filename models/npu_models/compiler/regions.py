@@ -8,7 +8,8 @@ from typing import TypeAlias
 import numpy as np
 
 from npu_models.compiler.moving import Fill
-from npu_models.errors import ParameterError
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference import (
     BatchMatMul,
     Clamp,
@@ -25,7 +26,6 @@ from npu_models.reference import (
     Tile,
     Transpose,
 )
-from npu_models.reference.checks import Array, Shape
 from npu_models.reference.elementwise import Binary
 from npu_models.reference.pooling import Pool
 from npu_models.reference.reduction import Reduction

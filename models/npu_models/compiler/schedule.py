@@ -12,8 +12,8 @@ from npu_models.compiler.memory import Image, Stored, place
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.regions import Region
 from npu_models.compiler.site import MOST_COMMANDS, Command, Site
-from npu_models.errors import ModelError, ParameterError
-from npu_models.graph import Graph
+from npu_models.graph.layers import Graph
+from npu_models.numerics.errors import ModelError, ParameterError
 from npu_models.reference import FullyConnected, Reshape
 
 # Of the memory, for tensors that stay in it. Gaps between them can spoil all but the last.

@@ -6,8 +6,8 @@ from typing import Any
 from npu_models.compiler.config import NpuConfig
 from npu_models.compiler.memory import Stored
 from npu_models.compiler.packets import Opcode
-from npu_models.errors import ParameterError
-from npu_models.reference.checks import Array, Shape
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.errors import ParameterError
 
 MOST_COMMANDS = 100_000
 

@@ -14,8 +14,8 @@ from npu_models.compiler.copying import View, copy
 from npu_models.compiler.memory import Buffer, Image, Stored
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.site import Command, Site
-from npu_models.errors import ParameterError
-from npu_models.reference.checks import Array, Shape
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference.vector import Vector
 from npu_models.vector.assembler import assemble
 from npu_models.vector.instructions import INSTRUCTION, columns

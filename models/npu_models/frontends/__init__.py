@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from npu_models.compiler import NpuConfig
-from npu_models.errors import ModelError
-from npu_models.graph import Graph
-from npu_models.model import Model
+from npu_models.graph.layers import Graph
+from npu_models.graph.model import NO_LIMITS, DeviceLimits, Model
+from npu_models.numerics.errors import ModelError
 
 LARGEST_FILE = 512 << 20
 
@@ -22,11 +21,11 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ModelError(f"{path}: {error}") from error
 
 
-def read_model(path: str | os.PathLike[str], config: NpuConfig | None = None) -> Model:
-    """With `config`, an operator that goes past that NPU's limits is refused too."""
+def read_model(path: str | os.PathLike[str], limits: DeviceLimits = NO_LIMITS) -> Model:
+    """With `limits`, an operator that goes past that NPU's limits is refused too."""
     # Imported here so that simulators, which never read models, start without the schema.
-    from npu_models.frontends.tflite import read_tflite
-    from npu_models.frontends.tosa import read_tosa
+    from npu_models.frontends.tflite.reader import read_tflite
+    from npu_models.frontends.tosa.reader import read_tosa
 
     with naming(path):
         try:
@@ -40,7 +39,7 @@ def read_model(path: str | os.PathLike[str], config: NpuConfig | None = None) ->
             raise ModelError(
                 f"it is over the limit of {LARGEST_FILE >> 20} MiB; use a smaller model"
             )
-        return (read_tosa if content[4:8] == b"TOSA" else read_tflite)(content, config)
+        return (read_tosa if content[4:8] == b"TOSA" else read_tflite)(content, limits)
 
 
 def load_model(path: str | os.PathLike[str]) -> Graph:

@@ -1,6 +1,6 @@
 """What the readers of model files share."""
 
-from npu_models.errors import ModelError
+from npu_models.numerics.errors import ModelError
 
 MOST_OPERATORS = 10_000
 MOST_TENSORS = 50_000

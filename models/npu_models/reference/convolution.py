@@ -8,10 +8,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, INT32, Array, Shape
-from npu_models.reference.fixed_point import INT32_MAX, leaves_int32, wide
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, INT32, Array, Shape
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.fixed_point import INT32_MAX, leaves_int32, wide
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.requant import Requant
 from npu_models.reference.window import POSITIVE, Window
@@ -61,13 +61,13 @@ class WeightedSum(Operator):
     weight_zero_point: int = 0
 
     def __post_init__(self) -> None:
-        weights = checks.integers("weights", self.weights, INT8, self.weight_rank)
-        checks.normalize(
+        weights = arrays.integers("weights", self.weights, INT8, self.weight_rank)
+        arrays.normalize(
             self,
             weights=weights.astype(np.int8, copy=False),
-            bias=wide(checks.integers("bias", self.bias, INT32, 1)),
-            input_zero_point=checks.integer("input_zero_point", self.input_zero_point, INT8),
-            weight_zero_point=checks.integer("weight_zero_point", self.weight_zero_point, INT8),
+            bias=wide(arrays.integers("bias", self.bias, INT32, 1)),
+            input_zero_point=arrays.integer("input_zero_point", self.input_zero_point, INT8),
+            weight_zero_point=arrays.integer("weight_zero_point", self.weight_zero_point, INT8),
         )
         channels = self.term_weights.shape[1]
         if self.bias.size != channels:
@@ -178,8 +178,8 @@ class FullyConnected(WeightedSum):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.rows is not None:
-            checks.normalize(
-                self, rows=tuple(checks.integer("rows", n, POSITIVE) for n in self.rows)
+            arrays.normalize(
+                self, rows=tuple(arrays.integer("rows", n, POSITIVE) for n in self.rows)
             )
 
     def output_shape(self, *shapes: Shape) -> Shape:

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, MULTIPLIERS, SHIFTS, Array, Shape
-from npu_models.reference.fixed_point import leaves_int32, scale_steps, wide
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, MULTIPLIERS, SHIFTS, Array, Shape
+from npu_models.numerics.fixed_point import leaves_int32, scale_steps, wide
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.requant import Requant
 
@@ -20,7 +20,7 @@ class Binary(Operator):
     arity: ClassVar[int] = 2
 
     def output_shape(self, *shapes: Shape) -> Shape:
-        return checks.broadcast(*shapes)
+        return arrays.broadcast(*shapes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,11 @@ class Rescaled(Binary):
     requant: Requant
 
     def __post_init__(self) -> None:
-        checks.normalize(
+        arrays.normalize(
             self,
-            zero_points=checks.several("zero_points", self.zero_points, 2, INT8),
-            multipliers=checks.several("multipliers", self.multipliers, 2, MULTIPLIERS),
-            shifts=checks.several("shifts", self.shifts, 2, SHIFTS),
+            zero_points=arrays.several("zero_points", self.zero_points, 2, INT8),
+            multipliers=arrays.several("multipliers", self.multipliers, 2, MULTIPLIERS),
+            shifts=arrays.several("shifts", self.shifts, 2, SHIFTS),
         )
         self.requant.require_one_scale(self.name)
 
@@ -92,7 +92,7 @@ class Mul(Binary):
     requant: Requant
 
     def __post_init__(self) -> None:
-        checks.normalize(self, zero_points=checks.several("zero_points", self.zero_points, 2, INT8))
+        arrays.normalize(self, zero_points=arrays.several("zero_points", self.zero_points, 2, INT8))
         self.requant.require_one_scale(self.name)
 
     def trace(self, *inputs: Array) -> Trace:
@@ -110,8 +110,8 @@ class PRelu(Mul):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.integer("the unsloped multiplier", self.unsloped[0], MULTIPLIERS)
-        checks.integer("the unsloped shift", self.unsloped[1], SHIFTS)
+        arrays.integer("the unsloped multiplier", self.unsloped[0], MULTIPLIERS)
+        arrays.integer("the unsloped shift", self.unsloped[1], SHIFTS)
 
     def trace(self, *inputs: Array) -> Trace:
         a, sloped = wide(inputs[0]) - self.zero_points[0], super().trace(*inputs)
@@ -144,7 +144,7 @@ class Clamp(Operator):
     activation: tuple[int, int]
 
     def __post_init__(self) -> None:
-        checks.normalize(self, activation=checks.activation_range(self.activation))
+        arrays.normalize(self, activation=arrays.activation_range(self.activation))
 
     def output_shape(self, *shapes: Shape) -> Shape:
         return shapes[0]
@@ -164,8 +164,8 @@ class Lookup(Operator):
     table: Array
 
     def __post_init__(self) -> None:
-        table = checks.several("table", self.table, 256, INT8)
-        checks.normalize(self, table=np.array(table, np.int8))
+        table = arrays.several("table", self.table, 256, INT8)
+        arrays.normalize(self, table=np.array(table, np.int8))
 
     def output_shape(self, *shapes: Shape) -> Shape:
         return shapes[0]

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, INT32, Array, Shape
-from npu_models.reference.fixed_point import wide
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, INT32, Array, Shape
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.fixed_point import wide
 from npu_models.reference.operator import Operator, Trace
 from npu_models.reference.requant import Requant
 
@@ -27,7 +27,7 @@ class BatchMatMul(Operator):
     requant: Requant
 
     def __post_init__(self) -> None:
-        checks.normalize(self, zero_points=checks.several("zero_points", self.zero_points, 2, INT8))
+        arrays.normalize(self, zero_points=arrays.several("zero_points", self.zero_points, 2, INT8))
         self.requant.require_one_scale(self.name)
 
     def output_shape(self, *shapes: Shape) -> Shape:
@@ -45,7 +45,7 @@ def product_shape(a: Shape, b: Shape) -> Shape:
         raise ParameterError(f"matrices of shapes {a} and {b} cannot be multiplied")
     if a[-1] > MOST_TERMS:
         raise ParameterError(f"a sum may have at most {MOST_TERMS} terms")
-    return (*checks.broadcast(a[:-2], b[:-2]), a[-2], b[-1])
+    return (*arrays.broadcast(a[:-2], b[:-2]), a[-2], b[-1])
 
 
 def product(operands: tuple[Array, ...], zero_points: tuple[int, int]) -> Array:

@@ -7,9 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, Array, Shape
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, Array, Shape
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.window import POSITIVE
 
@@ -21,8 +21,8 @@ class Reshape(Operator):
     shape: Shape
 
     def __post_init__(self) -> None:
-        checks.normalize(
-            self, shape=tuple(checks.integer("shape", n, POSITIVE) for n in self.shape)
+        arrays.normalize(
+            self, shape=tuple(arrays.integer("shape", n, POSITIVE) for n in self.shape)
         )
 
     def output_shape(self, *shapes: Shape) -> Shape:
@@ -103,7 +103,7 @@ class Pad(Rearrangement):
 
     def output_shape(self, *shapes: Shape) -> Shape:
         _require_rank(shapes[0], self.before, self.after)
-        checks.integer("value", self.value, INT8)
+        arrays.integer("value", self.value, INT8)
         if min((0, *self.before, *self.after)) < 0:
             raise ParameterError("padding must not be negative")
         return tuple(map(sum, zip(self.before, shapes[0], self.after, strict=True)))
@@ -141,8 +141,8 @@ class Gather(Rearrangement):
 
     def output_shape(self, *shapes: Shape) -> Shape:
         shape = list(shapes[0])
-        checks.integer("axis", self.axis, (-len(shape), -1))
-        checks.integers("indices", self.indices, (0, shape[self.axis] - 1), rank=1)
+        arrays.integer("axis", self.axis, (-len(shape), -1))
+        arrays.integers("indices", self.indices, (0, shape[self.axis] - 1), rank=1)
         shape[self.axis] = len(self.indices)
         return tuple(shape)
 
@@ -162,7 +162,7 @@ class Concatenate(Rearrangement):
         return self.output_shape(*shapes)
 
     def output_shape(self, *shapes: Shape) -> Shape:
-        checks.integer("axis", self.axis, (-min(map(len, shapes), default=0), -1))
+        arrays.integer("axis", self.axis, (-min(map(len, shapes), default=0), -1))
         others = {(each[: self.axis], each[self.axis :][1:]) for each in shapes}
         if len(others) != 1:
             raise ParameterError(f"shapes {list(shapes[:4])} differ off axis {self.axis}")

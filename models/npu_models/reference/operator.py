@@ -6,9 +6,9 @@ from typing import ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npu_models.errors import ArithmeticFault, ParameterError
-from npu_models.reference.checks import INT8, Array, Shape, integers
-from npu_models.reference.fixed_point import first_true
+from npu_models.numerics.arrays import INT8, Array, Shape, integers
+from npu_models.numerics.errors import ArithmeticFault, ParameterError
+from npu_models.numerics.fixed_point import first_true
 
 Trace: TypeAlias = dict[str, Array]
 

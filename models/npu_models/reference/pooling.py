@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, Array, Shape
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, Array, Shape
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference.operator import Operator, Trace
 from npu_models.reference.window import POSITIVE, Window
 
@@ -19,10 +19,10 @@ class Pool(Operator):
     activation: tuple[int, int] = INT8
 
     def __post_init__(self) -> None:
-        checks.normalize(
+        arrays.normalize(
             self,
-            kernel=checks.several("kernel", self.kernel, 2, POSITIVE),
-            activation=checks.activation_range(self.activation),
+            kernel=arrays.several("kernel", self.kernel, 2, POSITIVE),
+            activation=arrays.activation_range(self.activation),
         )
 
     def taps_inside(self, shape: Shape) -> Array:

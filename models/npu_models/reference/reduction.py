@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, Array, Shape
-from npu_models.reference.fixed_point import leaves_int32
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, Array, Shape
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.fixed_point import leaves_int32
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.requant import Requant
 
@@ -40,7 +40,7 @@ class ReduceSum(Reduction):
     input_zero_point: int = 0
 
     def __post_init__(self) -> None:
-        checks.integer("input_zero_point", self.input_zero_point, INT8)
+        arrays.integer("input_zero_point", self.input_zero_point, INT8)
         self.requant.require_one_scale(self.name)
 
     def trace(self, *inputs: Array) -> Trace:
@@ -75,8 +75,8 @@ class ArgMax(Reduction):
     byte: int = 0
 
     def __post_init__(self) -> None:
-        checks.several("axes", self.axes, 1, (-(2**31), -1))
-        checks.integer("byte", self.byte, (0, 1))
+        arrays.several("axes", self.axes, 1, (-(2**31), -1))
+        arrays.integer("byte", self.byte, (0, 1))
 
     def trace(self, *inputs: Array) -> Trace:
         index = inputs[0].argmax(self.axes[0], keepdims=True)

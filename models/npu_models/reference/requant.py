@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, INT32, MULTIPLIERS, SHIFTS, Array, Shape
-from npu_models.reference.fixed_point import DOUBLE, ROUNDINGS, scale_steps, wide
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, INT32, MULTIPLIERS, SHIFTS, Array, Shape
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.fixed_point import DOUBLE, ROUNDINGS, scale_steps, wide
 from npu_models.reference.operator import Operator, Trace
 
 
@@ -27,20 +27,20 @@ class Requant(Operator):
     rounding: str = DOUBLE
 
     def __post_init__(self) -> None:
-        multiplier = checks.integers("multiplier", np.atleast_1d(self.multiplier), MULTIPLIERS, 1)
-        shift = checks.integers("shift", np.atleast_1d(self.shift), SHIFTS, 1)
+        multiplier = arrays.integers("multiplier", np.atleast_1d(self.multiplier), MULTIPLIERS, 1)
+        shift = arrays.integers("shift", np.atleast_1d(self.shift), SHIFTS, 1)
         if multiplier.shape != shift.shape:
             raise ParameterError(f"there are {multiplier.size} multipliers but {shift.size} shifts")
         if self.rounding not in ROUNDINGS:
             raise ParameterError(
                 f"rounding is one of {', '.join(ROUNDINGS)}, not {self.rounding!r}"
             )
-        checks.normalize(
+        arrays.normalize(
             self,
             multiplier=wide(multiplier),
             shift=wide(shift),
-            zero_point=checks.integer("zero_point", self.zero_point, INT8),
-            activation=checks.activation_range(self.activation),
+            zero_point=arrays.integer("zero_point", self.zero_point, INT8),
+            activation=arrays.activation_range(self.activation),
         )
 
     def require_one_scale(self, operator: str) -> None:

@@ -6,10 +6,10 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, MULTIPLIERS, Array, Shape
-from npu_models.reference.fixed_point import (
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, MULTIPLIERS, Array, Shape
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.fixed_point import (
     INT32_MAX,
     high,
     lshift,
@@ -76,10 +76,10 @@ class Softmax(Operator):
     shift: int
 
     def __post_init__(self) -> None:
-        checks.normalize(
+        arrays.normalize(
             self,
-            multiplier=checks.integer("multiplier", self.multiplier, MULTIPLIERS),
-            shift=checks.integer("shift", self.shift, (1, 31)),
+            multiplier=arrays.integer("multiplier", self.multiplier, MULTIPLIERS),
+            shift=arrays.integer("shift", self.shift, (1, 31)),
         )
 
     @classmethod

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npu_models.errors import ParameterError
-from npu_models.reference.checks import INT8, Array
-from npu_models.reference.fixed_point import (
+from npu_models.numerics.arrays import INT8, Array
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.fixed_point import (
     INT32_MAX,
     high,
     lshift,

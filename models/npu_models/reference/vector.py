@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.floating.formats import quietly
-from npu_models.reference.checks import Array, Shape
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.floats import quietly
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.vector import lanes
 from npu_models.vector.formats import Format, from_register, planes_shape, to_register

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import INT8, Array, Shape
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import INT8, Array, Shape
+from npu_models.numerics.errors import ParameterError
 from npu_models.reference.matmul import product, product_shape
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.requant import Requant
@@ -25,7 +25,7 @@ class WideMatMul(Operator):
     zero_points: tuple[int, int]
 
     def __post_init__(self) -> None:
-        checks.normalize(self, zero_points=checks.several("zero_points", self.zero_points, 2, INT8))
+        arrays.normalize(self, zero_points=arrays.several("zero_points", self.zero_points, 2, INT8))
 
     def output_shape(self, *shapes: Shape) -> Shape:
         return planes_shape(product_shape(*shapes), 4)

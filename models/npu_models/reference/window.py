@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference import checks
-from npu_models.reference.checks import Array, Shape
+from npu_models.numerics import arrays
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.errors import ParameterError
 
 POSITIVE = (1, 2**31 - 1)
 NOT_NEGATIVE = (0, 2**31 - 1)
@@ -21,11 +21,11 @@ class Window:
     dilation: tuple[int, int] = (1, 1)
 
     def __post_init__(self) -> None:
-        checks.normalize(
+        arrays.normalize(
             self,
-            stride=checks.several("stride", self.stride, 2, POSITIVE),
-            padding=checks.several("padding", self.padding, 4, NOT_NEGATIVE),
-            dilation=checks.several("dilation", self.dilation, 2, POSITIVE),
+            stride=arrays.several("stride", self.stride, 2, POSITIVE),
+            padding=arrays.several("padding", self.padding, 4, NOT_NEGATIVE),
+            dilation=arrays.several("dilation", self.dilation, 2, POSITIVE),
         )
 
     @classmethod

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from npu_models.errors import ParameterError
+from npu_models.numerics.errors import ParameterError
 from npu_models.vector.formats import Format
 from npu_models.vector.instructions import (
     LONGEST_PROGRAM,

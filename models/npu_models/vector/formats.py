@@ -8,8 +8,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npu_models.errors import ParameterError
-from npu_models.reference.checks import Array, Shape
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.errors import ParameterError
 
 
 class Format(IntEnum):
@@ -94,3 +94,6 @@ def to_register(planes: Array) -> Array:
 
 def from_register(bits: Array, size: int) -> Array:
     return to_planes(bits)[..., 4 - size :, :]
+
+
+ROW_MULTIPLE = 32  # of the rows that a reduce program takes

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from npu_models.reference.checks import Array
+from npu_models.numerics.arrays import Array
 from npu_models.vector import division, exponentials, row_programs, trigonometry
 from npu_models.vector.formats import Format
 from npu_models.vector.kernel import Kernel

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npu_models.layout import Field, Layout
-from npu_models.reference.checks import Array
+from npu_models.numerics.arrays import Array
+from npu_models.numerics.layout import Field, Layout
 from npu_models.vector.formats import Format
 
 LONGEST_PROGRAM = 256

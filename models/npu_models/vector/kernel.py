@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_models.reference.checks import Array
+from npu_models.numerics.arrays import Array
 from npu_models.vector.values import Value, value
 
 VALUES_AT_ONCE = 1 << 15  # so that every step of a program stays in the processor's cache

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from npu_models.floating.formats import f32, quietly
-from npu_models.reference.checks import Array
+from npu_models.numerics.arrays import Array
+from npu_models.numerics.floats import f32, quietly
 from npu_models.vector.formats import Format
 from npu_models.vector.instructions import Code
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from npu_models.errors import ParameterError
-from npu_models.reference.checks import Array
+from npu_models.numerics.arrays import Array
+from npu_models.numerics.errors import ParameterError
 from npu_models.vector.formats import Format, from_register, to_register
 from npu_models.vector.instructions import NO_REGISTER, STORES, Code, Instruction
 from npu_models.vector.lanes import operate

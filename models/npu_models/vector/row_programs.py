@@ -1,11 +1,10 @@
-"""The passes and the final chain of a reduce program, as floating/reduce_program.py has them."""
+"""The passes and the final chain of a reduce program, as accuracy/reduce_program.py has them."""
 
 from collections.abc import Callable
 
-from npu_models.floating.reduce_program import ROW_MULTIPLE
 from npu_models.vector.division import reciprocal, rsqrt
 from npu_models.vector.exponentials import exp
-from npu_models.vector.formats import Format
+from npu_models.vector.formats import ROW_MULTIPLE, Format
 from npu_models.vector.kernel import Kernel
 from npu_models.vector.values import Operand, Value, select, value
 

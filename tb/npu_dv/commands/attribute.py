@@ -10,19 +10,21 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from npu_dv import paths, tensor_files
 from npu_dv.commands import options
-from npu_dv.errors import UsageError
-from npu_dv.graph_run import graph_jobs, run_jobs
-from npu_dv.report import console
-from npu_dv.report.text import failure_note
-from npu_dv.runner import Result, Runner, exit_status
+from npu_dv.inference import tensor_files
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.note import failure_note
+from npu_dv.kit.run.runner import Result, Runner, exit_status
+from npu_dv.npu.graph_run import graph_jobs, run_jobs
 from npu_models import ParameterError
-from npu_models.floating import metrics, on_lanes, rows
-from npu_models.floating.attribution import attribute
-from npu_models.floating.rows import ROW_OPERATIONS
+from npu_models.accuracy import on_lanes, rows
+from npu_models.accuracy.attribution import attribute
+from npu_models.accuracy.rows import ROW_OPERATIONS
 from npu_models.frontends import naming
-from npu_models.reference.checks import Array
+from npu_models.numerics import metrics
+from npu_models.numerics.arrays import Array
 
 MOST_VALUES = 2**24
 

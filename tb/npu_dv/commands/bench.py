@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from npu_dv import paths
-from npu_dv.benchmarks.rounds import Figures
 from npu_dv.commands import options
-from npu_dv.errors import UsageError
-from npu_dv.report import console
-from npu_dv.runner import Runner, Settings
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.perf.rounds import Figures
 from npu_models import load_model
 
 MODELS = {
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from npu_dv.benchmarks import (  # here, so that they slow no other command's start
+    from npu_dv.perf import (
         cycles,
         editing,
         growth,

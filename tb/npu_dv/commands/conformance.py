@@ -5,15 +5,15 @@ import json
 import re
 from pathlib import Path
 
-from npu_dv import paths
 from npu_dv.commands import options
-from npu_dv.conformance import SuiteCase, read_suite
-from npu_dv.debug.follow_up import by_signature, follow_up
-from npu_dv.errors import UsageError
-from npu_dv.graph_run import graph_jobs
-from npu_dv.report import console
-from npu_dv.report.text import failure_note
-from npu_dv.runner import Result, Runner, exit_status
+from npu_dv.inference.conformance import SuiteCase, read_suite
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.follow_up import by_signature, follow_up
+from npu_dv.kit.run.note import failure_note
+from npu_dv.kit.run.runner import Result, Runner, exit_status
+from npu_dv.npu.graph_run import graph_jobs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,14 +2,13 @@
 
 import argparse
 
-from npu_dv import paths
 from npu_dv.commands import options
 from npu_dv.commands.scope import Scope, add_scope
-from npu_dv.coverage import store
-from npu_dv.coverage.bins import RESULTS, scored, share_filled, share_unsaturated
-from npu_dv.report import console
-from npu_dv.report.text import failure_note
-from npu_dv.signoff.closure import close
+from npu_dv.kit.check.bins import RESULTS, scored, share_filled, share_unsaturated
+from npu_dv.kit.core import paths
+from npu_dv.kit.run import bin_store, console
+from npu_dv.kit.run.note import failure_note
+from npu_dv.kit.signoff.closure import close
 
 TARGETS = {"functional": 1.0, "line": 1.0, "branch": 1.0, "toggle": 0.95}
 
@@ -27,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     scope = Scope.of(arguments)
     closure = close(scope.jobs(), scope.settings, arguments.budget, console.say)
-    total = store.accumulate(scope.settings.output, scope.sources, closure.hits)
+    total = bin_store.accumulate(scope.settings.output, scope.sources, closure.hits)
     hits = {name: total[name] for name in closure.hits}
     empty = sorted(name for name, count in scored(hits).items() if not count)
     figures = {

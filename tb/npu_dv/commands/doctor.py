@@ -5,12 +5,12 @@ import os
 import sys
 from importlib.metadata import version
 
-from npu_dv import paths
-from npu_dv.errors import ToolError
-from npu_dv.report import console
-from npu_dv.report.text import own_command
-from npu_dv.sim import conda, embedding
-from npu_dv.sim.toolchain import PACKAGES, SIMULATORS, Toolchain, uses_system_tools
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.note import own_command
+from npu_dv.kit.sim import conda, embedding
+from npu_dv.kit.sim.toolchain import PACKAGES, SIMULATORS, Toolchain, uses_system_tools
 
 Row = tuple[str, str, str]
 

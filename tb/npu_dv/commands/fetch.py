@@ -6,10 +6,10 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from npu_dv import paths
-from npu_dv.errors import ToolError, UsageError
-from npu_dv.mlperf_tiny import MODELS, SOURCE
-from npu_dv.report import console
+from npu_dv.inference.mlperf_tiny import MODELS, SOURCE
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import ToolError, UsageError
+from npu_dv.kit.run import console
 
 LARGEST_MODEL, SECONDS = 16 << 20, 30
 

@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from npu_dv.commands.scope import Scope, add_scope
-from npu_dv.report import console
-from npu_dv.signoff.formal import CELL_PROOFS, PROVED, cell_proof, prove, stream_proof
-from npu_dv.signoff.yosys import Yosys
+from npu_dv.kit.run import console
+from npu_dv.kit.signoff.formal import CELL_PROOFS, PROVED, cell_proof, prove, stream_proof
+from npu_dv.kit.signoff.yosys import Yosys
 
 add_arguments = add_scope
 

@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 
 from npu_dv.commands import options
-from npu_dv.model_run import Plan
-from npu_dv.report import console
+from npu_dv.inference.plan import Plan
+from npu_dv.kit.run import console
+from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
-from npu_models.model import Model, Step
-from npu_models.profile import beyond_profile_1
+from npu_models.graph.model import Model, Step
+from npu_models.reference.profile import beyond_profile_1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    model = read_model(arguments.model, arguments.params)
+    model = read_model(arguments.model, limits_of(arguments.params))
     with naming(arguments.model):
         layers = Plan(model, arguments.params).layers
     steps = (step for step in model.steps if step.listed)

@@ -5,13 +5,13 @@ import os
 import subprocess
 from pathlib import Path
 
-from npu_dv import rtl
-from npu_dv.benches import BENCHES
 from npu_dv.commands import options
-from npu_dv.design import Design
-from npu_dv.report import console
-from npu_dv.signoff.parts import fingerprint, write_part
-from npu_dv.sim.toolchain import SIMULATORS, toolchain
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.run import console
+from npu_dv.kit.run.parts import fingerprint, write_part
+from npu_dv.kit.sim.toolchain import SIMULATORS, toolchain
+from npu_dv.npu import rtl
+from npu_dv.npu.benches import BENCHES
 from npu_models import NpuConfig
 
 OTHER_CONFIGS = (

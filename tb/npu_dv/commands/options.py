@@ -6,9 +6,9 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
-from npu_dv import paths
-from npu_dv.benches import BENCHES
-from npu_dv.runner import Settings, available_cores
+from npu_dv.kit.core import paths
+from npu_dv.kit.run.runner import Settings, available_cores
+from npu_dv.npu.benches import BENCHES
 from npu_models import NpuConfig, ParameterError
 
 LARGEST_SEED = 2**63 - 1

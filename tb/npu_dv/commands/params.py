@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from npu_dv.commands import options
 from npu_dv.commands.scope import Scope, add_scope
-from npu_dv.errors import UsageError
-from npu_dv.regression import regress
-from npu_dv.report import console
-from npu_dv.runner import exit_status
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.regression import regress
+from npu_dv.kit.run.runner import exit_status
 
 SIZES = ("ROWS=4,LANES=4", "ROWS=16,LANES=16", "REQUANT_LANES=2,VECTOR_UNIT=0")
 

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from npu_dv import paths
 from npu_dv.commands import options
-from npu_dv.description import load_design
-from npu_dv.errors import UsageError
-from npu_dv.regression import MOST_SEEDS, Selection, chosen_jobs, regress
-from npu_dv.report import console
-from npu_dv.runner import exit_status
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.regression import MOST_SEEDS, Selection, chosen_jobs, regress
+from npu_dv.kit.run.runner import exit_status
+from npu_dv.npu.description import load_design
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,14 +4,14 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from npu_dv.case_file import SavedCase, load_case
 from npu_dv.commands import options
-from npu_dv.debug.replay import case_size, replay, shrink
-from npu_dv.description import load_design
-from npu_dv.errors import UsageError
-from npu_dv.report import console
-from npu_dv.report.text import failure_note
-from npu_dv.runner import Runner, exit_status
+from npu_dv.kit.bench.case_file import SavedCase, load_case
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.note import failure_note
+from npu_dv.kit.run.replay import case_size, replay, shrink
+from npu_dv.kit.run.runner import Runner, exit_status
+from npu_dv.npu.description import load_design
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

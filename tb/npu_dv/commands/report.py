@@ -3,8 +3,8 @@
 import argparse
 
 from npu_dv.commands.scope import Scope, add_scope
-from npu_dv.report import console
-from npu_dv.signoff.page import write_page
+from npu_dv.kit.run import console
+from npu_dv.kit.signoff.page import write_page
 
 add_arguments = add_scope
 

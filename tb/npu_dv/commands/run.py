@@ -7,17 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_dv import paths, tensor_files
 from npu_dv.commands import options
-from npu_dv.errors import UsageError
-from npu_dv.model_run import Plan
-from npu_dv.report import console, model_table
-from npu_dv.runner import Runner, exit_status
-from npu_dv.runtimes.child import LITERT, TFLM
-from npu_dv.runtimes.opinion import UNEXPLAINED
+from npu_dv.inference import model_table, tensor_files
+from npu_dv.inference.plan import Plan
+from npu_dv.inference.runtimes.child import LITERT, TFLM
+from npu_dv.inference.runtimes.cross_check import UNEXPLAINED
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.runner import Runner, exit_status
+from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
-from npu_models.model import Model
-from npu_models.reference.checks import Array
+from npu_models.graph.model import Model
+from npu_models.numerics.arrays import Array
 
 RUNTIMES = {"tflm": TFLM, "litert": LITERT}
 
@@ -50,7 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     _check_destinations(arguments)
-    model, against = read_model(arguments.model, arguments.params), RUNTIMES.get(arguments.against)
+    model, against = (
+        read_model(arguments.model, limits_of(arguments.params)),
+        RUNTIMES.get(arguments.against),
+    )
     with naming(arguments.model):
         plan = Plan(model, arguments.params)
         plan.require_runnable(allow_host=arguments.allow_host)

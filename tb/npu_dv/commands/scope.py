@@ -4,16 +4,16 @@ import argparse
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from npu_dv.benches import BENCHES
 from npu_dv.commands import options
-from npu_dv.description import load_design
-from npu_dv.design import Design
-from npu_dv.job import Job
-from npu_dv.regression import Selection, chosen_jobs, within_reach
-from npu_dv.report import console
-from npu_dv.runner import Runner, Settings
-from npu_dv.signoff.page import write_page
-from npu_dv.signoff.parts import fingerprint, write_part
+from npu_dv.kit.bench.job import Job
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.run import console
+from npu_dv.kit.run.parts import fingerprint, write_part
+from npu_dv.kit.run.regression import Selection, chosen_jobs, within_reach
+from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.kit.signoff.page import write_page
+from npu_dv.npu.benches import BENCHES
+from npu_dv.npu.description import load_design
 
 
 def add_scope(parser: argparse.ArgumentParser) -> None:
@@ -48,9 +48,9 @@ class Scope:
 
     def designs(self) -> dict[str, Design]:
         runner, jobs = Runner(self.settings), {job.block: job for job in self.jobs()}
-        recipes = {block: runner.recipe(job, waves=False) for block, job in jobs.items()}
-        runner.require_replacements_used(list(recipes.values()))
-        return {block: recipe.design for block, recipe in recipes.items()}
+        specs = {block: runner.spec(job, waves=False) for block, job in jobs.items()}
+        runner.require_replacements_used(list(specs.values()))
+        return {block: spec.design for block, spec in specs.items()}
 
     def finish(
         self, name: str, figures: Mapping[str, object], *, passed: bool, whole: bool = True

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from npu_dv.commands import doctor
-from npu_dv.sim.embedding import embedding_environment
-from npu_dv.sim.toolchain import toolchain
+from npu_dv.kit.sim.embedding import embedding_environment
+from npu_dv.kit.sim.toolchain import toolchain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from npu_dv import paths
 from npu_dv.commands import coverage, formal, lint, mutate, params, report, synth
 from npu_dv.commands.scope import Scope, add_scope
-from npu_dv.errors import UsageError
-from npu_dv.model_run import Plan
-from npu_dv.regression import regress
-from npu_dv.runner import Runner
-from npu_dv.tensor_files import random_inputs
+from npu_dv.inference.plan import Plan
+from npu_dv.inference.tensor_files import random_inputs
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run.regression import regress
+from npu_dv.kit.run.runner import Runner
+from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
 
 
@@ -38,7 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _layers(scope: Scope, models: list[Path]) -> None:
     runs = {}
     for path in models:
-        model = read_model(path, scope.selection.config)
+        model = read_model(path, limits_of(scope.selection.config))
         with naming(path):
             plan = Plan(model, scope.selection.config)
             plan.require_runnable(allow_host=True)

@@ -5,14 +5,14 @@ import fnmatch
 import itertools
 from dataclasses import asdict
 
-from npu_dv import paths
 from npu_dv.commands import options
-from npu_dv.debug.follow_up import follow_up
-from npu_dv.errors import UsageError
-from npu_dv.report import console
-from npu_dv.report.text import failure_note
-from npu_dv.runner import Runner, exit_status
-from npu_dv.sweeps import Errors, all_sweeps
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
+from npu_dv.kit.run.follow_up import follow_up
+from npu_dv.kit.run.note import failure_note
+from npu_dv.kit.run.runner import Runner, exit_status
+from npu_dv.npu.sweeps import Errors, all_sweeps
 
 JOBS_AT_ONCE = 4  # for each core: a job holds megabytes of inputs
 
@@ -38,7 +38,7 @@ def main(arguments: argparse.Namespace) -> int:
     total = sum(known[name].count for name in errors) // arguments.one_in
     with console.Progress(total, "inputs") as progress:
         runner = Runner(options.settings(arguments), progress.building)
-        while some := list(itertools.islice(jobs, JOBS_AT_ONCE * runner.place.slots)):
+        while some := list(itertools.islice(jobs, JOBS_AT_ONCE * runner.executor.slots)):
             for result in list(runner.run(some)):
                 if result.failure or not result.outcome.record:
                     (failed,) = follow_up([result], runner)

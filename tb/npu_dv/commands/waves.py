@@ -7,11 +7,11 @@ import sys
 from pathlib import Path
 
 from npu_dv.commands import options
-from npu_dv.debug.text_waves import cycles_as_text
-from npu_dv.errors import ToolError, UsageError
-from npu_dv.report import console
-from npu_dv.sim import conda
-from npu_dv.sim.toolchain import Toolchain, uses_system_tools
+from npu_dv.kit.core.errors import ToolError, UsageError
+from npu_dv.kit.debug.text_waves import cycles_as_text
+from npu_dv.kit.run import console
+from npu_dv.kit.sim import conda
+from npu_dv.kit.sim.toolchain import Toolchain, uses_system_tools
 
 GTKWAVE = ("gtkwave=3.3.121",)
 

@@ -1,0 +1,1 @@
+"""Layers joined by tensors, and a model file as steps."""

@@ -1,0 +1,1 @@
+"""Arrays, fixed point, float formats and bit layouts. It knows no operator."""

@@ -1,0 +1,104 @@
+"""The fixed-point steps. Arguments are int32 values; results are int64 arrays."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npu_models.numerics.arrays import INT32, MULTIPLIERS, SHIFTS, Array, integers
+from npu_models.numerics.errors import ArithmeticFault, ParameterError
+
+INT32_MIN, INT32_MAX = INT32
+
+# Whether to add 1 to the floor, given the floor and whether the rest is inexact, above half or half
+DIVISION_RULES: dict[str, Callable[[Array, Array, Array, Array], Array]] = {
+    "ties_away": lambda floor, inexact, above, tie: above | tie & (floor >= 0),
+    "ties_up": lambda floor, inexact, above, tie: above | tie,
+    "ties_down": lambda floor, inexact, above, tie: above,
+    "ties_even": lambda floor, inexact, above, tie: above | tie & (floor % 2 == 1),
+    "ties_to_zero": lambda floor, inexact, above, tie: above | tie & (floor < 0),
+    "floor": lambda floor, inexact, above, tie: np.zeros_like(tie),
+    "to_zero": lambda floor, inexact, above, tie: inexact & (floor < 0),
+}
+DOUBLE = "ties_away"
+# Our NPU's is the first. A division rule keeps the high product and changes the shift after it.
+ROUNDINGS = (*DIVISION_RULES, "single", "truncate")
+
+
+def wide(x: ArrayLike) -> Array:
+    return np.asarray(x, np.int64)
+
+
+def leaves_int32(x: Array) -> Array:
+    return np.asarray((x < INT32_MIN) | (x > INT32_MAX))
+
+
+def high(a: ArrayLike, b: ArrayLike) -> Array:
+    """a * b / 2^31, ties up, saturated."""
+    return wide(np.minimum((wide(a) * wide(b) + 2**30) >> 31, INT32_MAX))
+
+
+def rshift(x: ArrayLike, amount: ArrayLike) -> Array:
+    """x / 2^amount, ties away from zero."""
+    x, amount = wide(x), wide(amount)
+    half = (1 << amount) >> 1
+    return wide((x + half - ((x < 0) & (amount > 0))) >> amount)
+
+
+def lshift(x: ArrayLike, amount: int) -> Array:
+    """x * 2^amount, saturated."""
+    return wide(np.clip(wide(x) << amount, INT32_MIN, INT32_MAX))
+
+
+def divide(x: ArrayLike, divisor: ArrayLike, rule: str) -> Array:
+    """x / divisor, for a positive divisor, rounded by one of DIVISION_RULES."""
+    floor, remainder = np.divmod(wide(x), wide(divisor))
+    above, tie = 2 * remainder > divisor, 2 * remainder == divisor
+    return floor + DIVISION_RULES[rule](floor, remainder > 0, above, tie)
+
+
+def scale_steps(
+    x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike, rounding: str = DOUBLE
+) -> tuple[Array, Array, Array]:
+    """The high product, the scaled value, and where the left shift is a fault."""
+    shift = wide(shift)
+    shifted, right = wide(x) << np.maximum(shift, 0), np.maximum(-shift, 0)
+    fault = leaves_int32(shifted)
+    shifted = np.where(fault, 0, shifted) if fault.any() else shifted
+    product = high(shifted, multiplier)
+    if rounding == DOUBLE:
+        return product, rshift(product, right), fault
+    if rounding in ("single", "truncate"):
+        rule = "ties_up" if rounding == "single" else "floor"
+        return product, divide(shifted * wide(multiplier), 1 << 31 + right, rule), fault
+    return product, divide(product, 1 << right, rounding), fault
+
+
+def scale(x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
+    """x * multiplier * 2^(shift - 31), rounded twice."""
+    _, scaled, fault = scale_steps(
+        integers("x", x, INT32),
+        integers("multiplier", multiplier, MULTIPLIERS),
+        integers("shift", shift, SHIFTS),
+    )
+    if fault.any():
+        raise ArithmeticFault("a left shift leaves int32", first_true(fault))
+    return scaled
+
+
+def first_true(mask: Array) -> tuple[int, ...]:
+    return tuple(int(n) for n in np.unravel_index(np.argmax(mask), mask.shape))
+
+
+def quantize_multiplier(real: float, *, largest_shift: int = SHIFTS[1]) -> tuple[int, int]:
+    """The (multiplier, shift) nearest to a real factor."""
+    if not (math.isfinite(real) and real >= 0):
+        raise ParameterError(f"a real multiplier must be finite and not negative, not {real}")
+    fraction, shift = math.frexp(real)
+    multiplier = math.floor(fraction * 2**31 + 0.5)
+    if multiplier == 2**31:
+        multiplier, shift = 2**30, shift + 1
+    if shift > largest_shift:
+        raise ParameterError(f"a real multiplier must be below 2^{largest_shift}, not {real}")
+    return (0, 0) if shift < SHIFTS[0] else (multiplier, shift)

@@ -1,1 +1,0 @@
-"""AXI-Stream: beats, stalls, protocol rules and the transports that carry them."""

@@ -1,1 +1,0 @@
-"""Functional coverage, sampled from the beats that crossed the streams."""

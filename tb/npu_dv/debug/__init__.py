@@ -1,1 +1,0 @@
-"""From a failure to its cause: explaining, shrinking and waves."""

@@ -1,0 +1,1 @@
+"""A model on any NPU: its plan, the host, other runtimes and conformance suites."""

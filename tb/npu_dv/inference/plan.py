@@ -1,0 +1,214 @@
+"""Runs a model file: its graphs on the RTL, and between them whatever is left to the host."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from npu_dv.inference.runtimes.cross_check import (
+    MOST_INFERENCES,
+    CrossCheck,
+    cross_checks,
+    their_values,
+)
+from npu_dv.inference.runtimes.parent import run_step
+from npu_dv.kit.ports.transport import USES
+from npu_dv.kit.run.runner import Result, Runner
+from npu_dv.npu.graph_run import graph_jobs, run_jobs
+from npu_models import Graph, ModelError, NpuConfig, compile_graph, from_planes
+from npu_models.graph.model import Model, Step
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.numerics.distance import Distance, distance
+from npu_models.reference.vector import Vector
+
+CONVERSION = "converts the model's own input or output"
+
+
+@dataclass
+class LayerReport:
+    """On one operator of the file."""
+
+    op: str
+    shape: Shape
+    device: str
+    macs: int = 0
+    cycles: int = 0  # the mean over inferences
+    mismatches: int = 0
+    reason: str = ""  # why it is on the host
+    lost_cycles: dict[str, int] | None = None  # all but those that its MACs must take, by cause
+    against: CrossCheck | None = None
+    ideal: Distance | None = None  # on its own inputs, in the first inferences
+
+
+@dataclass
+class ModelRun:
+    config: NpuConfig
+    layers: list[LayerReport]
+    outputs: list[Array] | None = None  # each [inference, ...]; None if the RTL broke off
+    cycles: list[int] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
+    correct: int | None = None  # of the inferences, by their labels
+
+    @property
+    def passed(self) -> bool:
+        return all(result.passed for result in self.results)
+
+    def as_json(self) -> dict[str, Any]:
+        layers = map(asdict, self.layers)
+        counted = (
+            {}
+            if self.correct is None
+            else {"correct": self.correct, "accuracy": self.correct / len(self.cycles)}
+        )
+        return {
+            "version": 1,
+            "passed": self.passed,
+            "mac_units": self.config.mac_units,
+            **counted,
+            "cycles": self.cycles,
+            "layers": [{k: v for k, v in each.items() if v not in ("", None)} for each in layers],
+        }
+
+
+class Plan:
+    """Where each operator will run. Raises ModelError if the model is too large."""
+
+    def __init__(self, model: Model, config: NpuConfig) -> None:
+        self.model, self.config, self.stages = model, config, model.stages()
+        self.layers = [_report(model, step) for step in model.steps if step.listed]
+        self._owners = {n.output: step.number for step in model.steps for n in step.layers}
+        for graph in self.graphs:
+            for index, device in enumerate(compile_graph(graph, config, store_layers=True).devices):
+                report = self.layers[self._owners[graph.layers[index].output]]
+                report.macs += graph.macs(index)
+                report.device = "rtl" if device == "rtl" else report.device
+
+    @property
+    def graphs(self) -> list[Graph]:
+        return [stage for stage in self.stages if isinstance(stage, Graph)]
+
+    def require_runnable(self, *, allow_host: bool) -> None:
+        model = self.model
+        could_share = bool(self.graphs and model.content)
+        if model.refused and not (allow_host and could_share):
+            remedies = [model.advice or "Rebuild the model without them"]
+            remedies += ["Or add --allow-host to run them on the host"] * could_share
+            raise ModelError("\n".join([model.refusals(), *remedies]))
+        if not self.graphs:
+            raise ModelError("none of its outputs needs the NPU; give a model with int8 operators")
+
+    def first_inputs(self, inputs: Sequence[Array]) -> list[Array]:
+        """Those of the first graph, when all that comes before it is conversions."""
+        ports = [port.tensor for port in self.model.inputs]
+        values = self._converted(dict(zip(ports, inputs, strict=True)))
+        return [values[given.tensor] for given in self.graphs[0].inputs]
+
+    def last_outputs(self, outputs: Sequence[Array]) -> list[Array]:
+        """The model's, from those of its only graph."""
+        values = self._converted(dict(zip(self.graphs[0].outputs, outputs, strict=True)))
+        return [values[port.tensor] for port in self.model.outputs]
+
+    def _converted(self, values: dict[int, Array]) -> dict[int, Array]:
+        for step in self.model.steps:
+            if step.convert and step.inputs[0] in values:
+                values[step.outputs[0]] = step.convert(values[step.inputs[0]])
+        return values
+
+    def run(
+        self,
+        inputs: Sequence[Array],
+        runner: Runner,
+        *,
+        stall: float = 0,
+        seed: int = 1,
+        against: str | None = None,
+        advance: Callable[[int], None] = lambda _: None,
+    ) -> ModelRun:
+        model, count = self.model, len(inputs[0])
+        values = {port.tensor: x for port, x in zip(model.inputs, inputs, strict=True)}
+        if against and model.content is None:
+            raise ModelError(f"{against} runs only .tflite files; leave --against out")
+        theirs = their_values(against, model, values) if against else {}
+        run, cycles = ModelRun(self.config, [replace(n) for n in self.layers]), np.zeros(count, int)
+        uses = np.zeros((len(self.layers), len(USES)))
+        for stage in self.stages:
+            if isinstance(stage, Step):
+                values |= _on_host(model, stage, values, run.layers[stage.number])
+                continue
+            part = self.graphs.index(stage)
+            given = [values[each.tensor] for each in stage.inputs]
+            name = f"model_part_{part + 1}" if part else "model"
+            jobs = graph_jobs(stage, given, self.config, stall, seed, runner.executor.slots, name)
+            done = run_jobs(jobs, runner, advance)
+            run.results += done.results
+            for index, layer in enumerate(stage.layers):
+                report = run.layers[self._owners[layer.output]]
+                report.cycles += int(done.layer_cycles[index])
+                report.mismatches += int(done.mismatches[index])
+                if done.uses is not None:
+                    uses[self._owners[layer.output]] += done.uses[index]
+            for number in np.flatnonzero(uses[:, 0]):
+                run.layers[number].lost_cycles = self._lost(run.layers[number], uses[number])
+            if done.outputs is None:
+                return run
+            values |= zip(stage.outputs, done.outputs, strict=True)
+            cycles += done.cycles
+        for tensor in {port.tensor for port in model.outputs} - values.keys():
+            values[tensor] = np.broadcast_to(
+                model.constants[tensor], (count, *model.shapes[tensor])
+            )
+        run.outputs, run.cycles = [values[port.tensor] for port in model.outputs], cycles.tolist()
+        if against and run.passed:
+            ours = self._every_tensor(values)
+            for number, check in cross_checks(against, model, ours, theirs).items():
+                run.layers[number].against = check
+        if run.passed and model.content is None:
+            self._measure(self._every_tensor(values), run)
+        return run
+
+    def _lost(self, layer: LayerReport, uses: Array) -> dict[str, int]:
+        busy, *idle = np.rint(uses).astype(int).tolist()
+        lost = dict(zip(USES[1:], idle, strict=True))
+        lost["ragged_tile"] = busy - round(layer.macs / self.config.mac_units)
+        # Headers, their checks, and the layer's copies and bands
+        return lost | {"commands": layer.cycles - busy - sum(idle)}
+
+    def _measure(self, tensors: dict[int, Array], run: ModelRun) -> None:
+        for layer in (layer for graph in self.graphs for layer in graph.layers):
+            if isinstance(layer.operator, Vector):
+                ideal = layer.operator.ideal(*(tensors[n] for n in layer.inputs))
+                if ideal is not None:
+                    actual = from_planes(tensors[layer.output], layer.operator.format.dtype)
+                    run.layers[self._owners[layer.output]].ideal = distance(actual, ideal)
+
+    def _every_tensor(self, values: dict[int, Array]) -> dict[int, Array]:
+        """The scoreboard has found the RTL's layers equal to these."""
+        first = {tensor: x[:MOST_INFERENCES] for tensor, x in values.items()}
+        for graph in self.graphs:
+            first |= graph.evaluate([first[given.tensor] for given in graph.inputs])
+        return first
+
+
+def _report(model: Model, step: Step) -> LayerReport:
+    if step.shape is not None:
+        device = "host" if step.refusal else "folded"
+        return LayerReport(step.name, step.shape, device, reason=step.refusal)
+    widened = (each for each in model.steps if each.number == step.number and not each.listed)
+    outputs = step.outputs if step.outputs[:1] < (model.stored_tensors,) else next(widened).outputs
+    shape = model.shapes[outputs[0]] if outputs else ()
+    reason = CONVERSION if step.convert else step.refusal
+    return LayerReport(step.name, shape, "host" if step.on_host else "folded", reason=reason)
+
+
+def _on_host(
+    model: Model, step: Step, values: dict[int, Array], report: LayerReport
+) -> dict[int, Array]:
+    if step.convert:
+        constant = model.constants.get(step.inputs[0])
+        count = len(values[model.inputs[0].tensor])
+        x = values[step.inputs[0]] if constant is None else np.stack([constant] * count)
+        return {step.outputs[0]: step.convert(x)}
+    runtime, results = run_step(model, step, values)
+    report.reason += f"; run on {runtime}"
+    return results

@@ -1,0 +1,129 @@
+"""Compares a model's layers with an outside runtime's, and says what explains a difference."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from npu_dv.inference.runtimes.child import TFLM
+from npu_dv.inference.runtimes.parent import RefusedError, run_on
+from npu_dv.kit.bench.case import with_members
+from npu_models import AveragePool, Layer, ModelError, Pad, Softmax, Window
+from npu_models.graph.model import Model, Step
+from npu_models.numerics.arrays import INT8, Array
+from npu_models.reference.operator import Trace
+
+MOST_INFERENCES = 10
+UNEXPLAINED = "no known rounding explains it"
+# How far from the exact result float32 factors, or XNNPACK's short ones in an add, can be
+SLACK = 0.002
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    """On one layer. `differing` and `largest` include what earlier layers passed on."""
+
+    differing: int
+    largest: float
+    own: int  # values that differ when the layer is given the runtime's own inputs
+    explanation: str
+
+
+def their_values(runtime: str, model: Model, inputs: Mapping[int, Array]) -> dict[int, Array]:
+    """Every tensor that we compute, in the first inferences."""
+    given = {tensor: x[:MOST_INFERENCES] for tensor, x in inputs.items()}
+    working = [step for step in model.steps if step.layers or step.on_host]
+    wanted = [n for step in working for n in step.outputs if n < model.stored_tensors]
+    operators = sorted({step.number for step in model.steps})
+    try:
+        return given | run_on(runtime, model, operators, given, wanted)
+    except RefusedError as error:
+        raise ModelError(
+            f"{runtime} cannot run it ({error}); compare it with the other runtime, or with none"
+        ) from error
+
+
+def cross_checks(
+    runtime: str, model: Model, ours: Mapping[int, Array], theirs: Mapping[int, Array]
+) -> dict[int, CrossCheck]:
+    """By the operator's number."""
+    found, given = {}, dict(theirs)
+    for step in model.steps:
+        if not (step.layers or step.on_host):
+            continue
+        # A step that a runtime runs for us too has nothing of ours in it to differ.
+        local = given | _results(model, step, given)
+        given = {**local, **theirs}
+        if outputs := [n for n in step.outputs if n in theirs]:
+            mine, own, other = (
+                np.concatenate([values[n].ravel() for n in outputs]).astype(float)
+                for values in (ours, local, theirs)
+            )
+            count = int(np.count_nonzero(np.nan_to_num(own - other)))
+            difference = np.abs(np.nan_to_num(mine - other))
+            why = _explanation(runtime, step, local, other) if count else ""
+            found[step.number] = CrossCheck(
+                int(np.count_nonzero(difference)), float(difference.max()), count, why
+            )
+    return found
+
+
+def _results(model: Model, step: Step, values: Mapping[int, Array]) -> dict[int, Array]:
+    if step.convert:
+        return {step.outputs[0]: step.convert(values[step.inputs[0]])}
+    if not step.layers:
+        return {}
+    inputs = [n for n in step.inputs if n not in model.constants]
+    graph = model.graph([step], inputs, step.outputs)
+    results = graph.given([values[n] for n in inputs])
+    for layer, trace in zip(graph.layers, graph.traces([values[n] for n in inputs]), strict=True):
+        results[layer.output] = trace["result"]
+    return results
+
+
+def _explanation(runtime: str, step: Step, values: Mapping[int, Array], theirs: Array) -> str:
+    for layer in step.layers:
+        if values[layer.output].size == theirs.size:
+            for told, fits in _known_roundings(layer, [values[n] for n in layer.inputs], theirs):
+                if fits:
+                    return told
+    windows = (getattr(layer.operator, "window", Window()) for layer in step.layers)
+    pads = any(any(n.padding) for n in windows) or any(
+        isinstance(n.operator, Pad) for n in step.layers
+    )
+    if runtime == TFLM and pads and step.name in ("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND"):
+        return "its SPACE_TO_BATCH_ND does not pad with the zero point"
+    return UNEXPLAINED
+
+
+def _known_roundings(
+    layer: Layer, inputs: list[Array], theirs: Array
+) -> Iterator[tuple[str, bool]]:
+    operator = layer.operator
+    trace = operator.trace_batch(*inputs)
+
+    def nearest(real: Array, bounds: tuple[int, int], slack: float) -> bool:
+        return bool(np.abs(real.clip(*bounds).ravel() - theirs).max() <= 0.5 + slack)
+
+    if requant := getattr(operator, "requant", None):
+        ties_up = with_members(operator, {"rounding": "ties_up"}).trace_batch(*inputs)
+        yield (
+            "it rounds the last shift's ties up",
+            np.array_equal(ties_up["result"].ravel(), theirs),
+        )
+        real = trace["acc"] * (trace["multiplier"] * 2.0 ** (trace["shift"] - 31))
+        once = nearest(real + requant.zero_point, requant.activation, SLACK)
+        yield "it rounds once, where we round twice", once
+    if isinstance(operator, AveragePool):
+        yield (
+            "it breaks ties another way",
+            nearest(trace["sum"] / trace["taps"], operator.activation, SLACK),
+        )
+    if isinstance(operator, Softmax):
+        yield "it computes in floating point", nearest(_softmax(operator, trace), INT8, 10 * SLACK)
+
+
+def _softmax(operator: Softmax, trace: Trace) -> Array:
+    step = operator.multiplier * 2.0 ** (operator.shift - 57)
+    exponentials = np.exp((trace["logit"] - trace["maximum"]) * step)
+    return 256 * exponentials / exponentials.sum(axis=-1, keepdims=True) - 128

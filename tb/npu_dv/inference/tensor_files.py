@@ -1,0 +1,138 @@
+"""A model's inputs and outputs as .npy and .npz files."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from npu_dv.kit.core import archive, paths
+from npu_dv.kit.core.errors import UsageError
+from npu_models import ModelError
+from npu_models.graph.model import PLAIN_TYPES, Model
+from npu_models.numerics.arrays import Array, Shape
+from npu_models.reference.tables import dequantize
+from npu_models.vector.formats import Format
+
+LARGEST_DRAWN = 2**26
+
+
+def random_inputs(model: Model, seed: int) -> list[Array]:
+    """One inference. Floats are uniform over what their conversion can tell apart."""
+    rng, inputs = np.random.default_rng(seed), []
+    for port in model.inputs:
+        shape = (1, *port.shape)
+        if (port.dtype not in PLAIN_TYPES and port.format is None) or math.prod(
+            shape
+        ) > LARGEST_DRAWN:
+            raise ModelError(
+                f"an input is {port.dtype} of shape {port.shape}; use a smaller int8 one"
+            )
+        if port.format is not None:
+            inputs.append(_random_values(rng, shape, port.format))
+            continue
+        steps = rng.integers(-128, 128, shape, np.int8)
+        if port.dtype.startswith("float"):
+            inputs.append(dequantize(port.quantization, steps).clip(-1e30, 1e30).astype(port.dtype))
+        else:
+            inputs.append((steps if port.dtype.endswith("int8") else steps & 1).astype(port.dtype))
+    return inputs
+
+
+def _random_values(rng: np.random.Generator, shape: Shape, format: Format) -> Array:
+    limit = {Format.INT32: 2**15, Format.INT8: 128, Format.INT4: 8}.get(format, 1)
+    values = rng.normal(size=shape) if format.is_float else rng.integers(-limit, limit, shape)
+    return values.astype(format.dtype).view(format.file_dtype)
+
+
+def read_inputs(path: Path, model: Model) -> tuple[list[Array], bool]:
+    """Each input with a leading axis of inferences, and whether the file had that axis."""
+    names = [f"input_{n}" for n in range(len(model.inputs))]
+    arrays = read_arrays(path, names)
+    if missing := [name for name in names if name not in arrays]:
+        raise UsageError(
+            f"{path}: it lacks {', '.join(missing)}; save the model's inputs with "
+            f"np.savez(path, {', '.join(f'{name}=...' for name in names)})"
+        )
+    for name, given in zip(names, model.inputs, strict=True):
+        array = arrays[name]
+        if array.dtype.kind == "f" and given.dtype == "float32":
+            with np.errstate(over="ignore"):
+                arrays[name] = array.astype(np.float32)
+            if given.format is None and not np.isfinite(arrays[name]).all():
+                raise UsageError(f"{path}: {name} holds NaN or infinity; give finite values")
+        elif array.dtype.name != given.dtype:
+            how = "quantize it with the input's scale and zero point, then " * (
+                "int8" in given.dtype
+            )
+            if given.format is not None:
+                how = "take its bits and " * given.dtype.startswith("u")
+            wanted = given.dtype if given.format is None else given.format.label
+            raise UsageError(
+                f"{path}: {name} is {array.dtype}, but the model takes {wanted}; "
+                f"{how}save it as np.{given.dtype}"
+            )
+        else:
+            arrays[name] = array.astype(given.dtype, copy=False)  # in this machine's byte order
+        if given.format is Format.INT4 and ((array < -8) | (array > 7)).any():
+            raise UsageError(f"{path}: {name} is int4; give one value from -8 to 7 in each int8")
+        if array.shape != given.shape and (array.shape[1:] != given.shape or not array.size):
+            raise UsageError(
+                f"{path}: {name} has shape {array.shape}, but the model takes {given.shape}; give "
+                "that shape, or one more leading axis for several inferences"
+            )
+    leading = {
+        arrays[n].shape[: arrays[n].ndim - len(i.shape)]
+        for n, i in zip(names, model.inputs, strict=True)
+    }
+    if len(leading) > 1:
+        raise UsageError(
+            f"{path}: its inputs hold different numbers of inferences; make them equal"
+        )
+    batches = [arrays[n].reshape(-1, *i.shape) for n, i in zip(names, model.inputs, strict=True)]
+    return batches, leading != {()}
+
+
+def read_labels(path: Path, model: Model, count: int) -> Array:
+    """One class for each inference: a place in the first output, or its value if it has one."""
+    labels, port = read_arrays(path, ["labels"]).get("labels"), model.outputs[0]
+    classes, remedy = math.prod(port.shape), "save one whole number for each inference"
+    if labels is None:
+        raise UsageError(f"{path}: it lacks labels; save them with np.savez(path, labels=...)")
+    if classes == 1 and port.dtype not in ("int32", "int64", "bool"):
+        raise ModelError(
+            "its first output is one score, not one for each class; leave --labels out"
+        )
+    if classes > 1 and labels.shape == (count, classes):
+        raise UsageError(f"{path}: the labels look one-hot; save labels.argmax(axis=1)")
+    if labels.size != count:
+        raise UsageError(f"{path}: it has {labels.size} labels for {count} inferences; {remedy}")
+    if labels.dtype.kind not in "iufb" or (labels != np.floor(labels)).any():
+        raise UsageError(f"{path}: its labels are not all whole numbers; {remedy}")
+    if labels.min() < 0 or (classes > 1 and labels.max() >= classes):
+        wrong = labels.min() if labels.min() < 0 else labels.max()
+        raise UsageError(f"{path}: the model has no class {wrong}; count the classes from 0")
+    return labels.ravel()
+
+
+def read_arrays(path: Path, names: list[str]) -> dict[str, Array]:
+    """Those of `names` that a .npz file has. A .npy file is the first."""
+    try:
+        with path.open("rb") as file:
+            is_archive = file.read(2) == b"PK"
+        if is_archive:
+            return archive.read_arrays(path, names)
+        return {names[0]: np.asarray(np.lib.format.open_memmap(path, mode="r"))}
+    except archive.UNREADABLE as error:
+        cause = error.strerror if isinstance(error, OSError) else None
+        raise UsageError(
+            f"{path}: {cause or 'it is not a whole .npy or .npz file of numbers'}; "
+            "save the input with np.save or np.savez"
+        ) from error
+
+
+def write_outputs(path: Path, outputs: Sequence[Array]) -> None:
+    with paths.written_whole(path) as scratch, scratch.open("wb") as file:
+        named: dict[str, Any] = {f"output_{n}": x for n, x in enumerate(outputs)}
+        np.savez(file, **named)

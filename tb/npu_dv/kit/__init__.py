@@ -1,0 +1,1 @@
+"""The verification kit. It knows no operator and no NPU."""

@@ -1,0 +1,1 @@
+"""Benches, their stimulus, and playing a case."""

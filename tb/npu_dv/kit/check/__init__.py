@@ -1,0 +1,1 @@
+"""Scoreboards, comparison rules, explanations and coverage bins."""

@@ -1,0 +1,1 @@
+"""Errors, failures, paths and files."""

@@ -1,0 +1,1 @@
+"""Shrinking a failure, and viewing its waves."""

@@ -1,0 +1,151 @@
+"""Makes a failing case as small as it can while it still fails in the same way."""
+
+import itertools
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+from npu_dv.kit.bench.bench import Bench
+from npu_dv.kit.bench.case import Case, Operation, Phase
+from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.traffic import Stalls, Traffic
+from npu_dv.operators import simpler
+from npu_models import Operator
+from npu_models.numerics.errors import ModelError, ParameterError
+
+BUDGET_SECONDS = 120
+# A smaller case meets the same stalls at other beats, so it gets a chance under these too.
+_MIXES = [(0, 0.9, 1), (0, 0.5, 1), (0, 0.5, 8), (0.5, 0, 1), (0.5, 0.5, 1), (0, 0.75, 1)]
+OTHER_STALLS = [
+    Traffic(Stalls(source, longest, seed), Stalls(sink, longest, seed + 100))
+    for seed, (source, sink, longest) in enumerate(_MIXES * 5)
+]
+# Where a case fails this early, the bug has few moments to show and a try costs little.
+SHORT_CYCLES = 100
+Phases = tuple[Phase, ...]
+Candidates = Iterator[Callable[[], Phases]]
+
+
+class Shrinker:
+    def __init__(
+        self,
+        case: Case,
+        failure: Failure,
+        bench: Bench,
+        probe: Callable[[Case], Awaitable[Failure | None]],
+    ) -> None:
+        self.case = case
+        self.failure = failure
+        self._bench = bench
+        self._probe = probe
+        self._deadline = time.monotonic() + BUDGET_SECONDS
+
+    async def shrink(self) -> Case:
+        steps = (
+            (self._fewer_phases, False),
+            (self._calmer, False),
+            (self._fewer_operations, True),
+            (
+                partial(self._each_operation, lambda op: simpler.smaller(op, self.failure.layer)),
+                True,
+            ),
+            (self._calmer, False),
+            (partial(self._each_operation, simpler.plainer), False),
+        )
+        before = None
+        while self.case is not before:
+            before = self.case
+            for candidates, vary_stalls in steps:
+                await self._exhaust(candidates, vary_stalls)
+        return self.case
+
+    async def _exhaust(self, candidates: Callable[[], Candidates], vary_stalls: bool) -> None:
+        """After a success it goes on from about the same place, rather than from the start."""
+        position = 0
+        while time.monotonic() < self._deadline:
+            candidate = next(itertools.islice(candidates(), position, None), None)
+            if candidate is None:
+                return
+            position = (
+                max(0, position - 2) if await self._try(candidate, vary_stalls) else position + 1
+            )
+
+    async def _try(self, candidate: Callable[[], Phases], vary_stalls: bool) -> bool:
+        try:
+            *earlier, last = candidate()
+        except (ParameterError, ModelError):
+            return False
+        tries = len(OTHER_STALLS if (self.failure.cycle or 0) < SHORT_CYCLES else _MIXES)
+        others = OTHER_STALLS[:tries] if vary_stalls and last.traffic != Traffic() else []
+        for traffic in (last.traffic, *others):
+            case = replace(self.case, phases=(*earlier, replace(last, traffic=traffic)))
+            failure = await self._probe(case)
+            if failure and failure.signature == self.failure.signature:
+                self.case, self.failure = case, failure
+                return True
+        return False
+
+    def _changed(self, number: int, **changes: object) -> Phases:
+        phases = list(self.case.phases)
+        phases[number] = replace(phases[number], **changes)  # type: ignore[arg-type]
+        return tuple(phases)
+
+    def _fewer_phases(self) -> Candidates:
+        phases = self.case.phases
+        if len(phases) > 1 and (failing := self.failure.phase) is not None:
+            yield partial(tuple, phases[failing : failing + 1])
+        for kept in simpler.shorter_ranges(len(phases)):
+            yield partial(tuple, phases[kept.start : kept.stop])
+
+    def _calmer(self) -> Candidates:
+        for number, phase in enumerate(self.case.phases):
+            now = phase.traffic
+            source = replace(now, source=Stalls()) if now.source.chance else now
+            sink = replace(now, sink=Stalls()) if now.sink.chance else now
+            short = Traffic(
+                replace(now.source, longest=1), replace(now.sink, longest=1), now.ready_after_valid
+            )
+            for traffic in (Traffic(), source, sink, replace(now, ready_after_valid=False), short):
+                if traffic != now:
+                    yield partial(self._changed, number, traffic=traffic)
+            if phase.cut is not None:
+                for cut in (None, *sorted({1, phase.cut // 2, phase.cut - 1} - {0, phase.cut})):
+                    yield partial(self._changed, number, cut=cut)
+
+    def _fewer_operations(self) -> Candidates:
+        for number, phase in enumerate(self.case.phases):
+            operations, failing = phase.operations, self.failure.operation
+            if len(operations) > 1 and number == self.failure.phase and failing is not None:
+                yield partial(self._changed, number, operations=operations[failing : failing + 1])
+            for kept in simpler.shorter_ranges(len(operations)):
+                yield partial(self._changed, number, operations=operations[kept.start : kept.stop])
+            for gone in range(1, min(len(operations) - 1, simpler.MOST_PIECES)):
+                yield partial(
+                    self._changed, number, operations=operations[:gone] + operations[gone + 1 :]
+                )
+
+    def _each_operation(self, variants: Callable[[Operation], simpler.Candidates]) -> Candidates:
+        for number, phase in enumerate(self.case.phases):
+            for position, operation in enumerate(phase.operations):
+                for variant in variants(operation):
+                    yield partial(self._with_variant, number, position, variant)
+
+    def _with_variant(self, number: int, position: int, variant: simpler.Candidate) -> Phases:
+        operations, operation = list(self.case.phases[number].operations), variant()
+        # An illegal operation could fail on a good design too.
+        if not _is_legal(operation) and _is_legal(operations[position]):
+            raise ParameterError("the operation is no longer legal")
+        if not self._bench.supports(operation):
+            raise ParameterError("the operation is beyond the design's limits")
+        operations[position] = operation
+        return self._changed(number, operations=tuple(operations))
+
+
+def _is_legal(operation: Operation) -> bool:
+    try:
+        if isinstance(operation.operator, Operator):
+            operation.operator.checked_shape(*(x.shape for x in operation.inputs))
+    except ParameterError:
+        return False
+    return True

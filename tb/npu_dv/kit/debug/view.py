@@ -1,0 +1,130 @@
+"""Chooses and groups the signals of a waveform, and writes that view for each viewer."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pywellen
+
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.debug import viewers
+from npu_dv.kit.debug.viewers import Group, Signal, View
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.harness import HARNESS, field_signals
+from npu_dv.kit.ports.transport import CLOCK_NS
+
+DEEPEST_STAGE = 3
+MOST_SIGNALS_IN_A_STAGE = 60
+_SIGNED = re.compile(
+    r"\b(?:int8_t|int32_t|integer|signed\b\s*(?:\[[^\]]*\])?)\s+((?:\w+(?:\[\d+\])?\s*,\s*)*\w+)"
+)
+
+
+def ticks_per_cycle(waves: Any) -> int:
+    scale = waves.timescale
+    return round(CLOCK_NS * 1e-9 / (scale.factor * 10.0 ** scale.unit.to_exponent()))
+
+
+def write_view(fst: Path, design: Design, failure: Failure | None) -> None:
+    """Leaves .gtkw for GTKWave, .sucl for Surfer and .json for `npu-dv waves --text`."""
+    waves = pywellen.Waveform(str(fst))
+    harness = next(scope for scope in waves.all_scopes() if scope.name == HARNESS)
+    lane = failure.lane or 0 if failure else 0
+    groups = [
+        *_streams(harness, design, lane),
+        *_stages(_child(harness, "dut"), _signed(design), lane),
+    ]
+    view = View(
+        tuple(group for group in groups if group.signals),
+        failure.cycle if failure else None,
+        failure.lines if failure else (),
+        ticks_per_cycle(waves),
+    )
+    paths.write_text(fst.with_suffix(".gtkw"), viewers.gtkwave_file(view))
+    paths.write_text(fst.with_suffix(".sucl"), viewers.surfer_file(view))
+    paths.write_text(fst.with_suffix(".json"), json.dumps({"version": 1, **asdict(view)}))
+
+
+def _child(scope: Any, name: str) -> Any:
+    return next(child for child in scope.scopes() if child.name == name)
+
+
+def _signal(variable: Any, signed: bool = False) -> Signal:
+    return Signal(variable.full_name, variable.bitwidth, "signed" if signed else "hex")
+
+
+def _streams(harness: Any, design: Design, lane: int) -> Iterator[Group]:
+    """Each stream shows the failing lane, and has its other lanes folded away."""
+    found = {variable.name: variable for variable in harness.vars()}
+    cycle = next(each for each in _child(harness, "u_waves").vars() if each.name == "cycle")
+    timing = (
+        Signal(cycle.full_name, 32, "unsigned"),
+        _signal(found["clk"]),
+        _signal(found["rst_n"]),
+    )
+    yield Group("clock", timing, True)
+
+    fields = field_signals(design)
+    for stream, prefix, sides in (
+        (design.output, "m_axis", ("out", "expected")),  # first, to be on the first screen
+        (design.input, "s_axis", ("in",)),
+    ):
+        names = [f"{prefix}_{signal}" for signal in ("tvalid", "tready", "tlast", "tkeep")]
+        shown = [_signal(found[name]) for name in names if name in found]
+        folded: list[Signal] = []
+        mine = [
+            (name, slot, n) for name, (_, slot, n) in fields.items() if name.split("_")[0] in sides
+        ]
+        if prefix == "m_axis":  # each expected value right under the actual one
+            mine.sort(key=lambda each: (each[2], each[1].field.name != "result"))
+        for name, slot, n in mine:
+            signal = Signal(
+                found[name].full_name,
+                slot.field.bits,
+                "signed" if slot.field.signed else "unsigned",
+            )
+            (shown if slot.count == 1 or n == lane else folded).append(signal)
+        if prefix == "m_axis":
+            shown.append(_signal(found["mismatch"]))
+        yield Group(stream.prefix, tuple(shown), True)
+        yield Group(f"{stream.prefix}_other_lanes", tuple(folded), False)
+
+
+def _signed(design: Design) -> set[str]:
+    """An FST does not say which signals are signed, so the sources' declarations do."""
+    names: set[str] = set()
+    for source in design.sources:
+        text = re.sub(r"//.*", "", Path(source).read_text(errors="replace"))
+        text = re.sub(r"\bfunction\b.*?\bendfunction\b", "", text, flags=re.DOTALL)
+        for declared in _SIGNED.findall(text):
+            names.update(re.findall(r"[A-Za-z_]\w*", declared))
+    return names
+
+
+def _stages(scope: Any, signed: set[str], lane: int, depth: int = 0) -> Iterator[Group]:
+    """A group for each instance. Of a generate loop it takes only the failing lane's copy."""
+    variables = [
+        each
+        for each in scope.vars()
+        if each.bitwidth
+        and each.name.isidentifier()
+        and "Parameter" not in str(each.var_type)
+        and not each.name.isupper()
+        and not each.name.startswith("unused")
+    ]
+    signals = (_signal(each, each.name in signed and each.bitwidth > 1) for each in variables)
+    name = scope.full_name.partition(f"{HARNESS}.")[2]
+    yield Group(name, tuple(signals)[:MOST_SIGNALS_IN_A_STAGE], False)
+    children = {child.name: child for child in scope.scopes()}
+    for name, child in children.items():
+        stem, _, index = name.rstrip("]").partition("[")
+        chosen = lane if f"{stem}[{lane}]" in children else 0
+        is_code = str(child.scope_type) in ("function", "task", "struct") or name.startswith(
+            ("$", "unnamed")
+        )
+        if depth < DEEPEST_STAGE and not is_code and index in ("", str(chosen)):
+            yield from _stages(child, signed, lane, depth + 1)

@@ -1,0 +1,1 @@
+"""The runner, regressions, resuming, replay and reports."""

@@ -1,0 +1,95 @@
+"""Plants faults with Yosys, all behind one selector."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.harness import SELECTOR, SELECTOR_BITS
+from npu_dv.kit.signoff.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
+
+BASE, NETLIST = "base.il", "mutants.v"
+# Multipliers, memories and spared modules, which a proof does not look into
+CUT_CELLS = "t:$mul t:$mem_v2 t:* t:$* %d"
+
+
+@dataclass(frozen=True)
+class Mutant:
+    number: int
+    command: str
+    place: str
+    change: str
+
+    @property
+    def on_clock(self) -> bool:
+        return bool(re.search(r" -port \w*(CLK|clk)", self.command))
+
+
+def plant(
+    yosys: Yosys, design: Design, folder: Path, count: int, seed: int, spared: Sequence[Design] = ()
+) -> list[Mutant]:
+    """Leaves the netlist in `folder`. Mutant 0 is the design unchanged.
+
+    The modules in `spared` get no faults, and stay instances of their RTL.
+    """
+    yosys.run(
+        folder,
+        " --blackboxed-module ".join([read_step(folder, design), *(each.top for each in spared)]),
+        f"prep -flatten -top {design.top}",
+        MAP_SMALL_ARRAYS,
+        # A fault in logic that synthesis would remove says nothing about a bench.
+        "memory_share -nosat",
+        "opt -full",
+        "wreduce",
+        "opt -full",
+        "setundef -zero",
+        "chtype -map $shiftx $shift",  # Verilator misreads a select that is partly out of range
+        f"rename -enumerate -pattern cut_% {CUT_CELLS}",
+        f"write_rtlil {BASE}",
+        "design -reset",
+        f"read_rtlil {BASE}",
+        f"mutate -list {count} -seed {seed} -ctrl {SELECTOR} {SELECTOR_BITS} 1 -o list.txt t:$*",
+    )
+    lines = (folder / "list.txt").read_text().splitlines()
+    mutants = [_parse(number, line) for number, line in enumerate(lines, start=1)]
+    commands = (mutant.command for mutant in mutants)
+    yosys.run(
+        folder,
+        f"read_rtlil {BASE}",
+        *commands,
+        "bwmuxmap",
+        "bmuxmap",
+        "demuxmap",
+        f"write_verilog -noattr {NETLIST}",
+    )
+    for module in spared:
+        (folder / NETLIST).write_text(_with_own_parameters((folder / NETLIST).read_text(), module))
+    return mutants
+
+
+def flat_name(path: str) -> str:
+    """What the netlist calls a spared module's instance."""
+    return path.replace(".", "_")
+
+
+def _with_own_parameters(netlist: str, module: Design) -> str:
+    """Yosys also passes a spared module its localparams and genvars, which Verilator refuses."""
+
+    def kept(instance: re.Match[str]) -> str:
+        given = re.findall(r"\.(\w+)(\(.*?\))", instance[1])
+        own = ", ".join(f".{name}{value}" for name, value in given if name in module.parameters)
+        return f"  {module.top} #({own}) {flat_name(instance[2])}"
+
+    return re.sub(rf"(?ms)^  {module.top} #\((.*?)^  \) \\?(\S+)", kept, netlist)
+
+
+def _parse(number: int, line: str) -> Mutant:
+    command = re.split(r" -(?:wire|src) ", line)[0]
+    options = dict(re.findall(r"-(mode|port|portbit|wire|wirebit) (\S+)", line))
+    source = re.search(r"([^/ ]+\.s?v):(\d+)", line)
+    where = f"port {options['port']}[{options['portbit']}]"
+    if "wire" in options:
+        where = f"{options['wire']}[{options['wirebit']}]"
+    place = f"{source[1]}:{source[2]}" if source else "logic that Yosys made"
+    return Mutant(number, command, place, f"{options['mode']} on {where}")

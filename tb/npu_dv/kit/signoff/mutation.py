@@ -1,0 +1,118 @@
+"""Runs a block's ordinary tests on its mutants, and keeps its place so that it can resume."""
+
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from npu_dv.kit.bench.job import Job
+from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.kit.signoff.equivalence import Prover
+from npu_dv.kit.signoff.mutants import NETLIST, Mutant, flat_name, plant
+from npu_dv.kit.signoff.yosys import Yosys
+from npu_dv.kit.sim.build import BuildSpec
+from npu_dv.npu.top.ports import inner_blocks
+
+MUTANTS_PER_JOB = 25  # the most work that an interruption can lose
+
+
+class BaselineError(Exception):
+    """The unmutated netlist fails, so a mutant that fails would show nothing."""
+
+
+def _inner_blocks(test: Job) -> list[Design]:
+    """The top's mutants are all in logic that no other bench reaches."""
+    return list(inner_blocks(test.config).values()) if test.block == "top" else []
+
+
+class Campaign:
+    def __init__(
+        self, tests: Sequence[Job], settings: Settings, folder: Path, tell: Callable[[str], None]
+    ) -> None:
+        self._tests, self._folder, self._tell = tests, folder.resolve(), tell
+        self._design = Runner(settings).spec(tests[0], waves=False).design
+        self._spared = _inner_blocks(tests[0])
+        self._runner = Runner(replace(settings, rtl=None), adapt=self._on_netlist)
+        self._state: dict[str, Any] = paths.read_report(folder / "state.json") or {
+            "version": 1,
+            "tried": {},  # test -> mutants
+            "killed": {},  # mutant -> test
+            "equivalent": {},
+        }
+
+    def _on_netlist(self, spec: BuildSpec) -> BuildSpec:
+        inner = [path for path in self._design.sources if Path(path).stem != self._design.top]
+        sources = (*inner * bool(self._spared), self._folder / NETLIST)
+        streams = tuple((flat_name(path), each) for path, each in self._design.inner_streams)
+        design = replace(spec.design, sources=sources, parameters={}, inner_streams=streams)
+        return replace(
+            spec, design=design, check_ports=False, selector=True, level=1, profile=False
+        )
+
+    def run(self, yosys: Yosys, count: int, seed: int) -> dict[str, Any]:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        mutants = plant(yosys, self._design, self._folder, count, seed, self._spared)
+        self._try([self._job(test, [0]) for test in self._tests if self._untried(test, [0])])
+        for test in self._tests:
+            waiting = self._untried(test, [mutant.number for mutant in self._alive(mutants)])
+            shares = max(self._runner.executor.slots, -(-len(waiting) // MUTANTS_PER_JOB))
+            self._try(
+                [self._job(test, waiting[n::shares]) for n in range(min(shares, len(waiting)))]
+            )
+            self._tell(f"{test.name}: {len(self._alive(mutants))} of {len(mutants)} left")
+
+        judged = self._state["equivalent"]
+        if unjudged := [each for each in self._alive(mutants) if str(each.number) not in judged]:
+            self._judge(Prover(yosys, self._design, self._folder, unjudged), unjudged)
+        return self._figures(mutants)
+
+    def _judge(self, prover: Prover, mutants: list[Mutant]) -> None:
+        with ThreadPoolExecutor(self._runner.settings.jobs) as pool:
+            verdicts = pool.map(prover.is_equivalent, mutants)
+            for mutant, verdict in zip(mutants, verdicts, strict=True):
+                self._state["equivalent"][str(mutant.number)] = verdict
+                self._save()
+
+    def _alive(self, mutants: list[Mutant]) -> list[Mutant]:
+        return [mutant for mutant in mutants if str(mutant.number) not in self._state["killed"]]
+
+    def _untried(self, test: Job, numbers: list[int]) -> list[int]:
+        return sorted(set(numbers) - set(self._state["tried"].get(test.stem, [])))
+
+    def _job(self, test: Job, numbers: list[int]) -> Job:
+        return replace(test, mutants=tuple(numbers))
+
+    def _try(self, jobs: list[Job]) -> None:
+        for result in self._runner.run(jobs):
+            if result.failure:
+                raise ToolError(f"{result.job.name} broke off among the mutants: {result.failure}")
+            if why := result.outcome.killed.get("0"):
+                raise BaselineError(f"{result.job.name} fails on the unmutated netlist: {why}")
+            self._state["killed"] |= dict.fromkeys(result.outcome.killed, result.job.test)
+            self._state["tried"].setdefault(result.job.stem, []).extend(result.job.mutants)
+            self._save()
+
+    def _save(self) -> None:
+        paths.write_text(self._folder / "state.json", json.dumps(self._state))
+
+    def _figures(self, mutants: list[Mutant]) -> dict[str, Any]:
+        alive, proved = self._alive(mutants), self._state["equivalent"]
+        survivors, equivalent = (
+            sorted(
+                (each.place, each.change) for each in alive if proved[str(each.number)] == verdict
+            )
+            for verdict in (False, True)
+        )
+        killed = len(mutants) - len(alive)
+        return {
+            "mutants": len(mutants),
+            "killed": killed,
+            "score": killed / max(1, killed + len(survivors)),
+            "survivors": survivors,
+            "equivalent": equivalent,
+        }

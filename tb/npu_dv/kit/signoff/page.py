@@ -1,0 +1,77 @@
+"""The one HTML page that gathers every part of sign-off."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from npu_dv.kit.core import paths
+from npu_dv.kit.signoff.testplan import Feature, load_plan
+
+# Each part's file, its title and the command that makes it
+PARTS = {
+    "regress": ("Regression", "make"),
+    "lint": ("Lint", "make lint"),
+    "coverage": ("Coverage", "make coverage"),
+    "mutate": ("Mutation", "make mutate"),
+    "formal": ("Proofs", "make formal"),
+    "synth": ("Synthesis", "make synth"),
+    "params": ("Other sizes", "make params"),
+    "layers": ("Cycles by layer", "make signoff"),
+}
+GREEN = "passed"
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    command: str
+    state: str
+    data: dict[str, Any] | None
+
+
+def _state(data: dict[str, Any] | None, sources: str) -> str:
+    if data is None:
+        return "not run"
+    if data.get("sources") != sources:
+        return "run on other sources"
+    if not data["passed"]:
+        return "failed"
+    return GREEN if data["whole"] else "run only in part"
+
+
+def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
+    regress, coverage = (
+        part.data if part.data and part.state != "run on other sources" else {}
+        for part in (parts["regress"], parts["coverage"])
+    )
+    verdicts = [regress.get("tests", {}).get(f"{feature.block}.{test}") for test in feature.tests]
+    hits = coverage.get("bins") or regress.get("bins") or {}
+    empty = [name for name in feature.bins if not hits.get(name)]
+    state = "failed" if False in verdicts else "not run" if None in verdicts else GREEN
+    return {
+        "feature": feature,
+        "empty": empty,
+        "state": "bins empty" if state == GREEN and empty else state,
+    }
+
+
+def write_page(output: Path, sources: str) -> bool:
+    """Returns whether everything is green."""
+    parts = {}
+    for name, (title, command) in PARTS.items():
+        data = paths.read_report(output / "report" / f"{name}.json")
+        parts[name] = Part(title, command, _state(data, sources), data)
+    plan = [_feature_row(feature, parts) for feature in load_plan()]
+    green = all(part.state == GREEN for part in parts.values())
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    # Rounded down, so that a share short of its target never reads as the target.
+    environment.filters["percent"] = lambda share: f"{int(share * 1000 + 1e-9) / 10:g}%"
+    environment.filters["number"] = "{:,}".format
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text())
+    page = template.render(parts=parts, plan=plan, green=green, sources=sources)
+    paths.write_text(output / "report" / "index.html", page)
+    return green

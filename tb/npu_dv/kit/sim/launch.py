@@ -1,0 +1,125 @@
+"""Runs one simulator process, and looks at every sign of how it ended.
+
+cocotb's own runner and Makefile can each report a pass after a failure, so none of them is trusted
+alone: the exit status, cocotb's results file and the log must all agree.
+"""
+
+import re
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.harness import HARNESS
+from npu_dv.kit.ports.transport import CLOCK_NS, PULSE_FILE, STOP_FILE
+from npu_dv.kit.sim.build import Build, Stop
+from npu_dv.kit.sim.embedding import embedding_environment
+from npu_dv.kit.sim.servers import Server, Servers
+
+LOG_FILE = Path("simulator.log")
+WAVES_FILE = Path("waves.fst")
+TOOL_FAILED = "tool failed"
+RTL_ERROR = "RTL error"
+TIME_STANDS_STILL = "time stands still"
+ENDED_EARLY = Failure("ended early", ("the RTL ended the simulation before the test was done",))
+_RESULTS_FILE = Path("results.xml")
+_GRACE_SECONDS = 5
+_GRACE_SECONDS_TRACING = 60  # a long trace takes a while to close, and is unreadable until then
+_RTL_ERROR = re.compile(r"%Error|%Fatal|^ERROR: |^FATAL: ")
+_TIME = re.compile(r"^\[(\d+)\]|Time: (\d+)")
+
+
+@dataclass(frozen=True)
+class Launch:
+    build: Build
+    folder: Path  # must be new, so that no file of an earlier run can be read as this one's
+    seed: int
+    timeout: float
+    module: str = "npu_dv.kit.run.entry"
+    plusargs: tuple[str, ...] = ()
+
+
+def simulate(
+    launch: Launch, stop: Stop | None = None, servers: Servers | None = None
+) -> Failure | None:
+    """None only if the process ran exactly one cocotb test, which passed, and ended cleanly."""
+    settings = {
+        "COCOTB_TOPLEVEL": HARNESS,
+        "COCOTB_TEST_MODULES": f"{launch.module},npu_dv.kit.sim.forking",
+        "COCOTB_RESULTS_FILE": str(_RESULTS_FILE),
+        "COCOTB_RANDOM_SEED": "1",  # nothing draws from it: a job has its own seed
+        "COCOTB_TRUST_INERTIAL_WRITES": str(int(launch.build.simulator.name == "verilator")),
+    }
+    (launch.folder / _RESULTS_FILE).unlink(missing_ok=True)
+    (launch.folder / PULSE_FILE).touch()
+    (launch.folder / LOG_FILE).write_bytes(b"")
+    command = launch.build.command(launch.seed, launch.plusargs)
+    environment = launch.build.tools.environment() | embedding_environment() | settings
+    with (servers or Servers()).borrowed(command, environment) as server:
+        server.start(launch.folder)
+        try:
+            status = _wait(server, launch, stop or threading.Event())
+        except (InterruptedError, KeyboardInterrupt):
+            (launch.folder / STOP_FILE).touch()
+            tracing = (launch.folder / WAVES_FILE).exists()
+            server.status(_GRACE_SECONDS_TRACING if tracing else _GRACE_SECONDS)
+            raise
+        if server.busy and not (launch.folder / LOG_FILE).stat().st_size:
+            (launch.folder / LOG_FILE).write_bytes(server.own_log())
+    if status is None:
+        line = (
+            f"hang: no cycle passed for {launch.timeout:g} s; look for a loop without delay in "
+            "the RTL, or raise TIMEOUT"
+        )
+        return Failure(TIME_STANDS_STILL, (line,))
+    return rtl_error(launch.folder / LOG_FILE) or _unclean_end(launch.folder, status)
+
+
+def _wait(server: Server, launch: Launch, stop: Stop) -> int | None:
+    pulse, size, deadline = launch.folder / PULSE_FILE, -1, 0.0
+    while (status := server.status(0.05)) is None:
+        if stop.wait(0):
+            raise InterruptedError
+        if (latest := pulse.stat().st_size) != size:
+            size, deadline = latest, time.monotonic() + launch.timeout
+        elif time.monotonic() > deadline:
+            return None
+    return status
+
+
+def rtl_error(log_file: Path) -> Failure | None:
+    """Icarus carries on after $error, and cocotb never hears of it."""
+    with log_file.open(errors="replace") as log:
+        for line in log:
+            if _RTL_ERROR.search(line):
+                stamp = _TIME.search(line) or _TIME.search(next(log, ""))
+                cycle = int(stamp[1] or stamp[2]) // (1000 * CLOCK_NS) if stamp else None
+                when = "" if cycle is None else f" at cycle {cycle}"
+                place = re.search(r"[^/ ]+:\d+", line)
+                lines = (f"the RTL reported an error{when}:", line.strip())
+                return Failure(RTL_ERROR, lines, cycle, subject=place[0] if place else "")
+    return None
+
+
+def _unclean_end(folder: Path, status: int) -> Failure | None:
+    try:
+        tests = list(ElementTree.parse(folder / _RESULTS_FILE).iter("testcase"))
+    except (OSError, ElementTree.ParseError):
+        return _tool_failure(folder, f"ended with status {status} and left no results")
+    problems = [
+        each for test in tests for each in test if each.tag in ("failure", "error", "skipped")
+    ]
+    if any("SimFailure" in ElementTree.tostring(each, "unicode") for each in problems):
+        return ENDED_EARLY
+    if len(tests) != 1 or problems:
+        return _tool_failure(
+            folder, f"ran {len(tests)} tests, of which {len(problems)} did not pass"
+        )
+    return _tool_failure(folder, f"ended with status {status}") if status else None
+
+
+def _tool_failure(folder: Path, what: str) -> Failure:
+    tail = (folder / LOG_FILE).read_text(errors="replace").splitlines()[-20:]
+    return Failure(TOOL_FAILED, (f"the simulator {what}; its log ends:", *(f"  {t}" for t in tail)))

@@ -1,0 +1,68 @@
+"""The bench of the copy engine's addresses. The top bench checks the bytes that it moves."""
+
+import numpy as np
+
+from npu_dv.kit.bench.bench import Bench, Operations, test
+from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.stream import Stream
+from npu_dv.operators.adapter import Fields
+from npu_dv.operators.block_operators import Moves
+from npu_dv.operators.draw import Draw
+from npu_models import NpuConfig
+from npu_models.compiler.headers import loop_fields
+from npu_models.compiler.packets import COPY_LOOP, COPY_LOOPS, COPY_STARTS, LONGEST_LOOP
+from npu_models.compiler.site import Loop
+from npu_models.numerics.arrays import INT32, Array
+from npu_models.numerics.layout import Field, Lanes, Layout
+
+
+class CopyBench(Bench):
+    name = "copy"
+    packets_matter = False
+
+    @classmethod
+    def our_design(cls, config: NpuConfig) -> Design:
+        return Design(
+            top="npu_copy",
+            input=Stream("s_axis", Layout(Lanes(COPY_LOOPS, *COPY_LOOP)), Layout(*COPY_STARTS)),
+            output=Stream("m_axis", Layout(Lanes(2, Field("result", 32, signed=True)))),
+        )
+
+    def fields(self, operation: Operation) -> Fields:
+        moves, (starts,) = operation.operator, operation.inputs
+        loops = [Loop(*each) for each in np.column_stack([moves.counts, moves.steps]).tolist()]
+        fields = loop_fields(loops)
+        for name in ("source_jump", "target_jump"):
+            fields[name] = fields[name].astype(np.int32)
+        source, target = starts.astype(np.uint32).tolist()
+        return fields | {"source_start": source, "target_start": target}
+
+    def _moves(self, draw: Draw, counts: Array) -> Operation:
+        shape = (len(counts), 2)
+        steps = draw.integers(*INT32, shape) >> draw.integers(0, 1, shape) * draw.integer(0, 31)
+        return Operation(Moves(counts, steps), (draw.integers(*INT32, 2),))
+
+    @test
+    def random(self, draw: Draw) -> Operations:
+        """Nests of any depth, with steps of any size and sign. Addresses wrap at 32 bits."""
+        for _ in range(draw.size(150, 8)):
+            counts = draw.integers(1, draw.size(3, 2), draw.integer(1, COPY_LOOPS))
+            yield self._moves(draw, counts)
+
+    @test
+    def single_moves(self, draw: Draw) -> Operations:
+        """Copies of one move, back to back, and nests in which only one loop runs."""
+        for loop in range(COPY_LOOPS):
+            for count in (1, 1, 2):
+                yield self._moves(draw, np.where(np.arange(COPY_LOOPS) == loop, count, 1))
+
+    @test
+    def long_loops(self, draw: Draw) -> Operations:
+        """Each loop with counts of every size, up to the largest."""
+        longest = draw.size(LONGEST_LOOP, 20)
+        full = draw.integer(0, COPY_LOOPS - 1)
+        for loop in range(COPY_LOOPS):
+            counts = np.ones(COPY_LOOPS, int)
+            counts[loop] = longest if loop == full else draw.integer(longest // 8, longest * 5 // 8)
+            yield self._moves(draw, counts)

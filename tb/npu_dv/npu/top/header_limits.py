@@ -1,0 +1,142 @@
+"""Headers on either side of every limit, each with the cause that docs/packets.md gives for it."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from npu_dv.npu.top.inference import Damage
+from npu_dv.operators.draw import Draw
+from npu_models import NpuConfig
+from npu_models.compiler import packets
+from npu_models.compiler.packets import COMMAND, HEADER_WORDS, Cause, Opcode
+
+Header = dict[str, int]
+MATMULS, RESCALES = (Opcode.MATMUL, Opcode.WIDE_MATMUL), (Opcode.RESCALE, Opcode.RESCALE_SINGLE)
+WIDE = (Opcode.WIDE_MATMUL, *RESCALES, Opcode.VECTOR)
+SUMS_CHANNELS = (Opcode.CONV, *MATMULS)
+CONVOLUTIONS = (*SUMS_CHANNELS, Opcode.DEPTHWISE, *RESCALES)
+WITH_PAYLOAD = (*CONVOLUTIONS, Opcode.LOAD, Opcode.LOOKUP, Opcode.VECTOR)
+POOLS = (Opcode.MAX_POOL, Opcode.AVERAGE_POOL, *(code for code in Opcode if code >= Opcode.SUM))
+OPCODES = [code for code in Opcode if code > Opcode.END and code not in (Opcode.COPY, *WIDE)]
+ROLES = ("source", "target")
+SIZES = [
+    name for name in COMMAND.slots if name.endswith(("height", "width", "channels", "_y", "_x"))
+] + ["depth_multiplier"]
+ADDRESSES = [name for name in COMMAND.slots if name.endswith("address")]
+
+
+def _pixels(header: Header, role: str) -> int:
+    return header[f"{role}_height"] * header[f"{role}_width"]
+
+
+def _terms(header: Header) -> int:
+    channels = header["source_channels"] if header["opcode"] in SUMS_CHANNELS else 1
+    return header["kernel_y"] * header["kernel_x"] * channels
+
+
+def _words(header: Header, address: str, config: NpuConfig) -> int:
+    if address == "second_address" and header["opcode"] in MATMULS:
+        return _terms(header)
+    role = "target" if address == "target_address" else "source"
+    if header["opcode"] in (RESCALES if role == "source" else [Opcode.WIDE_MATMUL]):
+        return 4 * _pixels(header, role)
+    return _pixels(header, role) * -(-header[f"{role}_channels"] // config.lanes)
+
+
+def cause_of(header: Header, config: NpuConfig) -> Cause:
+    opcode, depth = header["opcode"], header["depth_multiplier"]
+    source, target = (
+        tuple(header[f"{role}_{name}"] for name in ("height", "width", "channels"))
+        for role in ROLES
+    )
+    buffered = opcode in CONVOLUTIONS and not header["restream"]
+    most_terms = packets.MOST_POOL_TAPS if opcode in POOLS else packets.MOST_TERMS
+    if opcode is Opcode.RESHAPE:
+        agree = math.prod(source) == math.prod(target)
+    elif opcode in SUMS_CHANNELS:
+        agree = opcode is Opcode.CONV or (target[2] <= config.lanes and buffered)
+    else:
+        agree = source[2] * depth == target[2]
+        agree &= opcode in (Opcode.DEPTHWISE, Opcode.VECTOR, *POOLS) or source == target
+        agree &= opcode not in RESCALES or (target[2] <= config.lanes and buffered)
+    if (
+        not agree
+        or not all(header[name] for name in SIZES)
+        or (depth != 1 and opcode is not Opcode.DEPTHWISE)
+        or _terms(header) > (config.weight_words if buffered else most_terms)
+        or (opcode is Opcode.SOFTMAX and source[2] > packets.LONGEST_SOFTMAX)
+    ):
+        return Cause.BAD_FIELD
+    ends = (header[name] + _words(header, name, config) for name in ADDRESSES)
+    return Cause.BAD_ADDRESS if max(ends) > config.activation_words else Cause.NONE
+
+
+def _factors(draw: Draw, count: int, most: int, highest: int = 2**16 - 1) -> list[int]:
+    """Of a product up to `most`. Powers of two leave one bit set, which a dropped bit clears."""
+    factors: list[int] = []
+    for _ in range(count):
+        room = max(1, min(highest, most // math.prod(factors)))
+        power = 2 ** draw.integer(0, room.bit_length() - 1)
+        factors.append(draw.choice((room, power, power, draw.integer(power, min(room, 2 * power)))))
+    return list(draw.rng.permutation(factors).tolist())
+
+
+def _header(draw: Draw, config: NpuConfig, opcodes: Sequence[Opcode]) -> Header:
+    """Legal, or nearly so, but for the tensors or windows that are drawn without a limit."""
+    kinds = draw.choice((opcodes, CONVOLUTIONS, (Opcode.RESHAPE, *WITH_PAYLOAD)))
+    opcode = draw.choice([code for code in kinds if code in opcodes])
+    header = packets.NEUTRAL_FIELDS | {"opcode": opcode, "restream": int(draw.chance(0.3))}
+    for role in ROLES:
+        most = 2**53 if draw.chance(0.2) else config.activation_words
+        height, width, blocks = _factors(draw, 3, most)
+        channels = blocks * config.lanes << draw.integer(0, 3) * (most > 2**52)
+        channels = min(channels, 2**24 - 1) - draw.choice((0, 0, config.lanes - 1))
+        header |= {f"{role}_height": height, f"{role}_width": width, f"{role}_channels": channels}
+    if opcode in RESCALES:
+        header["source_channels"] = draw.integer(1, config.lanes + 1)
+    if opcode in MATMULS:
+        header["target_channels"] = draw.integer(1, config.lanes + 1)
+    elif opcode is Opcode.VECTOR:
+        header["target_channels"] = header["source_channels"]
+    elif opcode is Opcode.DEPTHWISE:
+        (depth,) = _factors(
+            draw, 1, (2**24 - 1) // header["source_channels"] >> draw.integer(0, 16)
+        )
+        header |= {"depth_multiplier": depth, "target_channels": header["source_channels"] * depth}
+    elif opcode is not Opcode.CONV:
+        header |= {f"target_{n}": header[f"source_{n}"] for n in ("height", "width", "channels")}
+    limit = draw.choice((config.weight_words, packets.MOST_POOL_TAPS, packets.MOST_TERMS, 2**48))
+    header["kernel_y"], header["kernel_x"] = _factors(draw, 2, (limit + 1) // _terms(header))
+    for name in ADDRESSES:
+        spare = max(0, config.activation_words - _words(header, name, config))
+        header[name] = draw.choice(
+            (0, spare, spare, draw.integer(0, spare), spare + draw.chance(0.5))
+        )
+    for name in ("stride_y", "stride_x", "dilation_y", "dilation_x"):
+        (header[name],) = _factors(draw, 1, 2**16)
+    if draw.chance(0.1):
+        header[draw.choice(SIZES)] = 0
+    elif draw.chance(0.5):
+        name = draw.choice((*SIZES, *ADDRESSES))
+        header[name] ^= 1 << draw.integer(0, COMMAND.slots[name].field.bits - 1)
+    return header
+
+
+def headers(
+    draw: Draw, config: NpuConfig, count: int, opcodes: Sequence[Opcode] = OPCODES
+) -> Iterator[Damage]:
+    """In place of a program's first command. A legal one is cut short once it has passed."""
+    while count:
+        header = _header(draw, config, opcodes)
+        cause, has_payload = cause_of(header, config), header["opcode"] in WITH_PAYLOAD
+        if cause is Cause.NONE and (
+            not has_payload or _words(header, "target_address", config) < 2
+        ):
+            continue
+        pixels = max(_pixels(header, role) for role in ROLES)
+        if header["opcode"] is Opcode.RESHAPE and pixels > config.activation_words:
+            continue  # it may be refused for either its size or its shapes
+        bits = int.from_bytes(COMMAND.pack_one(header).tobytes(), "little")
+        count -= 1
+        # The word after the header is zero, which is a legal instruction too.
+        patch = (0, COMMAND.bits + 64 * has_payload, bits)
+        yield Damage(1, cause or Cause.EARLY_TLAST, HEADER_WORDS + has_payload, patch)

@@ -1,0 +1,108 @@
+"""A model's outputs and cycles, read from what crossed npu_top's streams."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.check.scoreboard import Scoreboard
+from npu_dv.kit.core.archive import tagged
+from npu_dv.kit.ports.transport import USES, Exchange
+from npu_dv.npu.top.inference import Inference, program_of, reply_fields
+from npu_models import NpuConfig, Program
+from npu_models.compiler.packets import Opcode
+from npu_models.compiler.program import Packet
+from npu_models.numerics.arrays import Array
+
+
+@tagged("ModelRecord")
+@dataclass(frozen=True)
+class ModelRecord:
+    """Holds the inferences that ran to their END, in order."""
+
+    outputs: tuple[Array, ...]  # each [inference, ...]
+    cycles: Array  # [inference]
+    layer_cycles: Array  # [inference, layer]
+    mismatches: Array  # [layer]
+    stopped_layer: int | None  # where the next inference ended early, if one did
+    uses: Array | None = None  # [layer, use of the MAC array]: cycles, summed over the inferences
+
+
+def joined(records: list[ModelRecord]) -> ModelRecord:
+    """Of one model's inferences, in order."""
+    uses = [each.uses for each in records if each.uses is not None]
+    stops = (each.stopped_layer for each in records if each.stopped_layer is not None)
+    return ModelRecord(
+        tuple(map(np.concatenate, zip(*(each.outputs for each in records), strict=True))),
+        np.concatenate([each.cycles for each in records]),
+        np.concatenate([each.layer_cycles for each in records]),
+        np.sum([each.mismatches for each in records], axis=0),
+        next(stops, None),
+        np.sum(uses, axis=0) if uses else None,
+    )
+
+
+def record_of(
+    operation: Operation, config: NpuConfig, board: Scoreboard, exchange: Exchange
+) -> ModelRecord:
+    """A block's record has only the tensors that it gave."""
+    if isinstance(operation.operator, Inference):
+        return record_model(program_of(operation.operator, config), board, exchange)
+    outputs = tuple(n.actual.astype(n.expected.values.dtype) for n in board.comparisons())
+    nothing = np.zeros(0, np.int64)
+    return ModelRecord(outputs, nothing, nothing, nothing, None)
+
+
+def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> ModelRecord:
+    graph, packets = program.graph, program.packets
+    tensors: dict[int, list[Array]] = {tensor: [] for tensor in graph.outputs}
+    mismatches = np.zeros(len(graph.layers), np.int64)
+    ends: list[int] = []
+    stopped_layer = None
+    comparisons = board.comparisons()
+    for reply in comparisons:
+        if not len(reply.beats) or reply.wrong_beats.any():
+            break
+        packet = packets[reply_fields(reply.actual)["command"]]
+        if packet.opcode is Opcode.END:
+            ends.append(int(reply.beats.cycle[0]))
+        elif packet.opcode is Opcode.STORE:
+            data = next(comparisons)
+            if packet.layer is not None:
+                mismatches[packet.layer] += np.count_nonzero(data.wrong_lanes)
+            if packet.tensor in tensors:
+                runs = tensors[packet.tensor]
+                runs += [np.zeros(data.expected.values.size, np.int8)] * (len(runs) == len(ends))
+                live = data.places >= 0
+                runs[-1][data.places[live]] = data.lanes[live]
+        else:
+            stopped_layer = packet.layer
+            break
+
+    def is_report(packet: Packet) -> bool:
+        return packet.opcode is Opcode.STORE and packet.tensor not in program.resent
+
+    # A command's first beat is accepted only once the command before it has finished.
+    done = len(ends)
+    starts = exchange.packet_starts[: done * len(packets)].reshape(done, len(packets))
+    durations = np.diff(starts, axis=1, append=np.array(ends, np.int64)[:, None] + 1)
+    for packet_number, pause in exchange.pauses.items():
+        if packet_number < durations.size:
+            durations.flat[packet_number] -= pause
+    layer_cycles = np.zeros((done, len(graph.layers)), np.int64)
+    uses = None if exchange.profile is None else np.zeros((len(graph.layers), len(USES)), np.int64)
+    for number, packet in enumerate(packets):
+        if packet.layer is not None and not is_report(packet):
+            layer_cycles[:, packet.layer] += durations[:, number]
+            if uses is not None and exchange.profile is not None:
+                uses[packet.layer] += exchange.profile[number + 1 :: len(packets)][:done].sum(
+                    axis=0
+                )
+    counted = [not packet.only_for_checking for packet in packets]
+    outputs = tuple(
+        np.array(tensors[tensor][:done], np.int8).reshape(done, *graph.shapes[tensor])
+        for tensor in graph.outputs
+    )
+    return ModelRecord(
+        outputs, durations[:, counted].sum(axis=1), layer_cycles, mismatches, stopped_layer, uses
+    )

@@ -1,0 +1,1 @@
+"""For each operator, on any ports: stimulus, shrinking and the usual suspects."""

@@ -1,0 +1,82 @@
+"""Operators that only a block's own ports can ask for."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from npu_dv.kit.core.archive import tagged
+from npu_models import Operator, ParameterError, Requant
+from npu_models.numerics.arrays import INT32, Array, Shape
+from npu_models.reference.convolution import accumulate
+from npu_models.reference.operator import NO_FAULT, Trace
+
+
+@tagged("RequantAfterFault")
+class RequantAfterFault(Requant):
+    """Its second input marks the accumulators that had already overflowed."""
+
+    arity: ClassVar[int] = 2
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return super().output_shape(shapes[0])
+
+    def trace(self, *inputs: Array) -> Trace:
+        trace = super().trace(inputs[0])
+        return trace | {"fault_in": inputs[1], "fault": trace["fault"] | (inputs[1] != 0)}
+
+
+@tagged("TileSums")
+@dataclass(frozen=True, eq=False)
+class TileSums(Operator):
+    """One group of channels over x[pixel, term, byte]; `source_lanes` picks each term's byte."""
+
+    name: ClassVar[str] = "SUMS"
+
+    weights: Array  # [term, channel]
+    source_lanes: Array  # [term, channel]
+    bias: Array
+    input_zero_point: int = 0
+    weight_zero_point: int = 0
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        pixels, terms, _ = shapes[0]
+        if not self.weights.shape == self.source_lanes.shape == (terms, self.bias.size):
+            raise ParameterError("the weights must be [term, channel]")
+        return pixels, self.bias.size
+
+    def trace(self, *inputs: Array) -> Trace:
+        chosen = np.take_along_axis(inputs[0], self.source_lanes[None], axis=2)
+        acc, fault = accumulate(
+            chosen, self.weights, self.bias, self.input_zero_point, self.weight_zero_point
+        )
+        return {
+            "bias": self.bias,
+            "terms": np.array(len(self.weights)),
+            "first_input": chosen[:, 0],
+            "first_weight": self.weights[0],
+            "input_zero_point": np.array(self.input_zero_point),
+            "weight_zero_point": np.array(self.weight_zero_point),
+            "result": acc,
+            "fault": fault,
+        }
+
+
+@tagged("Moves")
+@dataclass(frozen=True, eq=False)
+class Moves(Operator):
+    """From a (source, target) pair of starts, the pair for each move of a nest of loops."""
+
+    name: ClassVar[str] = "MOVES"
+    input_limits: ClassVar[tuple[int, int]] = INT32
+
+    counts: Array  # the innermost loop's first
+    steps: Array  # [loop, source or target]
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return int(self.counts.prod()), 2
+
+    def trace(self, *inputs: Array) -> Trace:
+        indices = np.indices(self.counts[::-1].tolist()).reshape(len(self.counts), -1)[::-1]
+        result = (inputs[0] + indices.T @ self.steps).astype(np.int32)
+        return {"start": inputs[0], "result": result, "fault": NO_FAULT}

@@ -1,0 +1,60 @@
+"""The lookup block's bench."""
+
+import numpy as np
+
+from npu_dv.kit.bench.bench import Bench, Operations, test
+from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.stream import Stream
+from npu_dv.operators.adapter import Fields
+from npu_dv.operators.draw import Draw, poison
+from npu_models import Lookup, NpuConfig
+from npu_models.compiler.packets import int8, reserved
+from npu_models.numerics.layout import Field, Lanes, Layout
+
+USER = Layout(Field("lanes", 8), int8("position"), Field("is_entry", 1), reserved(15))
+ENTRIES = 256
+
+
+class LookupBench(Bench):
+    name = "lookup"
+
+    @classmethod
+    def our_design(cls, config: NpuConfig) -> Design:
+        return Design(
+            top="npu_lookup",
+            parameters={"LANES": config.lanes},
+            input=Stream("s_axis", Layout(Lanes(config.lanes, int8("x"))), USER),
+            output=Stream("m_axis", Layout(Lanes(config.lanes, int8("result"))), keep=True),
+        )
+
+    def fields(self, operation: Operation) -> Fields:
+        """Only the entries that will be read are written, and in no fixed order."""
+        table, (x,) = operation.operator.table, operation.inputs
+        read = self.in_lanes(x.shape, x=x)
+        used = np.unique(read["x"])
+        positions = used[np.argsort(table[used + 128], kind="stable")]
+        entries = poison(int8("x"), (len(positions), self.lanes))
+        entries[:, 0] = table[positions + 128]
+        count = len(positions) + len(read["x"])
+        return {
+            "x": np.vstack([entries, read["x"]]),
+            "lanes": np.vstack([np.full((len(positions), 1), self.lanes), read["lanes"]]),
+            "position": np.append(positions, read["x"][:, 0])[:, None],
+            "is_entry": np.arange(count)[:, None] < len(positions),
+        }
+
+    @test
+    def random(self, draw: Draw) -> Operations:
+        """Any table, on rows of any length, with a new table straight after."""
+        for _ in range(draw.size(20, 5)):
+            shape = (draw.integer(1, draw.size(60, 3)), draw.integer(1, 3 * self.lanes))
+            yield Operation(draw.lookup(), (draw.int8(*shape),))
+
+    @test
+    def every_entry(self, draw: Draw) -> Operations:
+        """Each entry in each lane, in a table and then in its complement."""
+        lookup = draw.lookup()
+        x = draw.rng.permuted(np.arange(-128, 128).repeat(self.lanes).reshape(ENTRIES, -1), axis=0)
+        for table in (lookup.table, ~lookup.table):
+            yield Operation(Lookup(table), (x[: draw.size(None, 6)].astype(np.int8),))

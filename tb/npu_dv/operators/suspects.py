@@ -1,0 +1,81 @@
+"""The usual mistakes in int8 hardware, each as the result that it would give."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from npu_dv.kit.bench.case import Operation, with_members
+from npu_models import AveragePool, Conv2D, DepthwiseConv2D, Requant, Softmax
+from npu_models.numerics.arrays import INT8, Array
+from npu_models.numerics.fixed_point import DIVISION_RULES, divide, high, rshift, wide
+from npu_models.reference.operator import Trace
+from npu_models.reference.pooling import Pool
+
+Suspects = Iterator[tuple[str, Array]]
+
+ROUNDING_TOLD = {
+    "ties_away": "ties round away from zero",
+    "ties_up": "ties round up",
+    "ties_down": "ties round down",
+    "ties_even": "ties round to even",
+    "ties_to_zero": "ties round towards zero",
+    "floor": "truncation: the last shift or division rounds down",
+    "to_zero": "truncation: the last shift or division rounds towards zero",
+    "single": "single rounding of the whole product",
+    "truncate": "truncation: the whole product is shifted without rounding",
+}
+WRAP = "the result wraps instead of saturating"
+
+
+def suspects(origin: Operation, trace: Trace) -> Suspects:
+    operator = origin.operator
+
+    def changed(**members: object) -> Array:
+        return with_members(operator, members).trace(*origin.inputs)["result"]
+
+    requant = operator if isinstance(operator, Requant) else getattr(operator, "requant", None)
+    if requant:
+        for rounding, told in ROUNDING_TOLD.items():
+            yield told, changed(rounding=rounding)
+        yield "the output zero point is missing", changed(zero_point=0)
+        yield "the activation bounds are ignored", changed(activation=INT8)
+        yield from _requant_slips(requant, trace)
+    for name in ("input", "weight"):
+        if hasattr(operator, f"{name}_zero_point"):
+            yield f"the {name} zero point is missing", changed(**{f"{name}_zero_point": 0})
+    if hasattr(operator, "zero_points"):
+        a, b = operator.zero_points
+        yield "both input zero points are missing", changed(zero_points=(0, 0))
+        yield "a's zero point is missing", changed(zero_points=(0, b))
+        yield "b's zero point is missing", changed(zero_points=(a, 0))
+    if isinstance(operator, Conv2D | DepthwiseConv2D | Pool):
+        top, bottom, left, right = operator.window.padding
+        x = origin.inputs[0]
+        padded = np.pad(x, [(0, 0)] * (x.ndim - 3) + [(top, bottom), (left, right), (0, 0)])
+        bare = replace(operator, window=replace(operator.window, padding=(0, 0, 0, 0)))
+        yield "the padding counts as the value 0", bare.trace(padded)["result"]
+    if isinstance(operator, AveragePool):
+        for rule in DIVISION_RULES:
+            average = divide(trace["sum"], np.maximum(trace["taps"], 1), rule)
+            yield ROUNDING_TOLD[rule], average.clip(*operator.activation)
+    if isinstance(operator, Softmax):
+        share = high(trace["reciprocal"], trace["exponential"])
+        divisor = 1 << wide(np.frexp(trace["sum"])[1]) + 3
+        for rule in DIVISION_RULES:
+            yield ROUNDING_TOLD[rule], (divide(share, divisor, rule) - 128).clip(*INT8)
+        yield WRAP, (divide(share, divisor, "ties_away") - 128).astype(np.int8)
+
+
+def _requant_slips(requant: Requant, trace: Trace) -> Suspects:
+    wrapped = (trace["rounded_shift"] + requant.zero_point).astype(np.int8)
+    yield WRAP, wrapped
+    yield WRAP, wrapped.clip(*requant.activation)
+    shifted = np.where(trace["fault"], 0, wide(trace["acc"]) << np.maximum(requant.shift, 0))
+    for rule, told in (
+        ("floor", "truncation of the high product"),
+        ("ties_away", "the high product's ties round away from zero"),
+    ):
+        product = divide(shifted * requant.multiplier, 2**31, rule)
+        scaled = rshift(product, np.maximum(-requant.shift, 0))
+        yield told, (scaled + requant.zero_point).clip(*requant.activation)

@@ -1,1 +1,0 @@
-"""How results are shown to people and to CI servers."""

@@ -1,0 +1,70 @@
+"""Each rule of the stream checkers, and each hang, seen to fail on both transports."""
+
+import pytest
+
+from npu_dv.kit.bench.job import Job
+from support import adding, plant, play
+
+BUGS = {
+    "m_axis valid dropped": (
+        "npu_skid_buffer",
+        (
+            "end else if (valid_i) begin\n      spare_full_q",
+            "end else begin\n      valid_o <= 0;\n      spare_full_q",
+        ),
+    ),
+    "m_axis payload changed": (
+        "npu_skid_buffer",
+        ("if (output_free) payload_o", "if (1) payload_o"),
+    ),
+    "m_axis unknown payload": (
+        "npu_scale",
+        ("value_o <= rounding", "value_o <= 32'(1'bx) ^ rounding"),
+    ),
+    "s_axis unknown handshake": ("npu_requant", ("accepting && last_turn;", "1'bx;")),
+    "m_axis valid in reset": ("npu_skid_buffer", ("valid_o <= 1'b0;", "valid_o <= 1'b1;")),
+    "s_axis hang": (
+        "npu_requant",
+        ("accepting && last_turn;", "0;"),
+        ("(s_axis_tvalid),", "(1'b0),"),
+    ),
+    "m_axis hang": ("npu_requant", ("(result_valid_q),", "(1'b0),")),
+}
+
+
+@pytest.mark.parametrize("test", ["random", "per_beat"])
+@pytest.mark.parametrize("kind", BUGS)
+def test_a_broken_rule_fails_and_names_its_stream(kind, test, tmp_path):
+    result = play(f"requant.{test}", tmp_path, sim="icarus", rtl=plant(tmp_path, *BUGS[kind]))
+    assert result.failure.kind == kind
+    assert kind.split()[0] in result.failure.lines[0]
+
+
+@pytest.mark.parametrize("test", ["random", "per_beat"])
+def test_valid_that_waits_for_ready_hangs(test, tmp_path):
+    edits = [
+        ("(m_axis_tvalid),", "(has_beat),"),
+        ("  logic [2:0] load;", "  logic [2:0] load;\n  logic has_beat;"),
+        adding("assign m_axis_tvalid = has_beat && m_axis_tready;"),
+    ]
+    result = play(
+        f"requant.{test}", tmp_path, sim="icarus", rtl=plant(tmp_path, "npu_requant", *edits)
+    )
+    assert result.failure.kind.endswith("hang")
+    assert "ready only after valid" in str(result.failure)
+
+
+def test_state_that_survives_a_reset_in_mid_packet_fails(tmp_path):
+    edits = [("      starting_q <= 1'b1;\n", ""), ("logic starting_q,", "logic starting_q = 1,")]
+    folder = plant(tmp_path, "npu_mac_array", *edits)
+    result = play("mac_array.extremes", tmp_path, sim="icarus", rtl=folder)
+    assert "after a reset in mid-packet" in str(result.failure)
+
+
+def test_a_stream_inside_the_top_is_checked_too(tmp_path):
+    flicker = """logic refused = 0;
+        always @(posedge clk_i) refused <= term_valid && !term_ready;
+        assign term_valid = refused !== 1 &&"""
+    folder = plant(tmp_path, "npu_convolver", ("assign term_valid =", flicker))
+    result = play(Job("top", "depthwise", 1), tmp_path, sim="icarus", rtl=folder)
+    assert result.failure.kind == "u_convolver.u_mac_array.s_axis valid dropped"
