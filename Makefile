@@ -39,11 +39,12 @@ test-long: venv-dev ## The slowest tests, which make test leaves out
 test-models: venv-dev ## Hundreds of random graphs and corrupted model files
 	@$(VENV_PYTHON) -m pytest -m campaign --capture=no $(PYTEST_FLAGS)
 
-lint: venv-dev ## ruff, mypy and Verilator -Wall
+lint: venv-dev ## ruff, mypy, import-linter and Verilator -Wall
 	@$(VENV_PYTHON) -m ruff check .
 	@$(VENV_PYTHON) -m ruff format --check .
 	@$(VENV_PYTHON) -m mypy
-	@$(NPU_DV) lint $(REPLACED)
+	@.venv/bin/lint-imports --no-cache --no-logo
+	@$(NPU_DV) lint $(REPLACED) $(call knob,DESIGN,design)
 
 coverage: venv ## Close functional coverage; measure line, branch and toggle
 	@$(NPU_DV) coverage $(SCOPE) $(call knob,BUDGET,budget)

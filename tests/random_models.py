@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_models.frontends.tflite.writer import TfliteWriter
 
 LARGEST = 1500  # values in a tensor that is to grow
@@ -32,7 +32,7 @@ class Value(NamedTuple):
 
 class RandomModel:
     def __init__(self, seed, only=None, side=7):
-        self.draw = draw = Draw(seed, "model")
+        self.draw = draw = OperatorDraw(seed, "model")
         self.writer, self.inputs, self.values, self.ends = TfliteWriter(), [], [], []
         self.names = []
         rank = draw.choice((1, 2, 3, 3, 4, 4, 4, 4, 4, 4, 5, 6))

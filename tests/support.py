@@ -9,9 +9,12 @@ import pytest
 import pywellen
 
 from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.kit.core import paths
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.npu import rtl
+from npu_dv.npu.benches import block_ref
+from npu_dv.operators.described import operator_bench
 
 ROOT = Path(__file__).resolve().parents[1]
 NPU_DV = Path(sys.executable).with_name("npu-dv")
@@ -72,9 +75,14 @@ def adding(code):
     return "endmodule", f"{code}\nendmodule"
 
 
+def block_job(block, test, seed, config=None, design=None, **options):
+    ref = BenchRef.of(operator_bench(block), design=design) if design else block_ref(block, config)
+    return Job(ref, test, seed, **options)
+
+
 def play(job, folder, **settings):
     """The result of one job, or of the small form of a test named `block.test`."""
-    job = Job(*job.split("."), seed=1, small=True) if isinstance(job, str) else job
+    job = block_job(*job.split("."), seed=1, small=True) if isinstance(job, str) else job
     (result,) = Runner(Settings(output=folder / "sim_build", **settings)).run([job])
     return result
 

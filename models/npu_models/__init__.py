@@ -4,7 +4,7 @@ from npu_models.compiler import NpuConfig, Program, compile_graph
 from npu_models.frontends import load_model
 from npu_models.graph.layers import Constant, Graph, Input, Layer
 from npu_models.numerics.errors import ArithmeticFault, ModelError, ParameterError
-from npu_models.numerics.fixed_point import quantize_multiplier
+from npu_models.numerics.fixed_point import divide, quantize_multiplier, requantize, shift_right
 from npu_models.reference import (
     Add,
     ArgMax,
@@ -80,8 +80,11 @@ __all__ = [
     "Transpose",
     "Window",
     "compile_graph",
+    "divide",
     "from_planes",
     "load_model",
     "quantize_multiplier",
+    "requantize",
+    "shift_right",
     "to_planes",
 ]

@@ -16,6 +16,7 @@ from npu_dv.commands import (
     doctor,
     fetch,
     formal,
+    init,
     inspect,
     lint,
     mutate,
@@ -34,7 +35,7 @@ from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_models import ModelError
 
 COMMANDS = (
-    *(regress, run, inspect, conformance, fetch, attribute, replay, waves),
+    *(init, regress, run, inspect, conformance, fetch, attribute, replay, waves),
     *(lint, coverage, mutate, formal, synth, params, sweep, signoff, report),
     *(bench, doctor, setup),
 )

@@ -1,29 +1,42 @@
 """The `npu_bench` fixture, which runs a bench from a user's own pytest suite."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
 if TYPE_CHECKING:
+    from npu_dv.kit.bench.bench import Bench
     from npu_dv.kit.ports.design import Design
 
 
 @pytest.fixture
 def npu_bench(request: pytest.FixtureRequest) -> Callable[..., None]:
-    """Call it with a Design or a block's name. It fails the test unless the whole bench passes."""
+    """Call it with a Bench, a Design or a block's name. It fails unless the whole bench passes."""
     # Every pytest run in this environment loads the plugin, so it imports nothing until used.
+    from npu_dv.kit.bench.loading import BenchRef
     from npu_dv.kit.core import paths
     from npu_dv.kit.core.errors import ToolError, UsageError
     from npu_dv.kit.run.follow_up import by_signature
     from npu_dv.kit.run.note import failure_note
     from npu_dv.kit.run.regression import Selection, regress
     from npu_dv.kit.run.runner import Settings
-    from npu_dv.npu import description
+    from npu_dv.kit.run.suite import Suite
+    from npu_dv.npu.suite import our_suite
+    from npu_dv.operators.described import described
+
+    def suite_for(
+        design: "type[Bench] | Design | str", parameters: Mapping[str, Any] | None
+    ) -> Suite:
+        if isinstance(design, type):
+            return Suite([BenchRef.of(design, parameters)])
+        if parameters:
+            raise UsageError("only a Bench takes `parameters`; leave them out")
+        return our_suite() if isinstance(design, str) else Suite([described(design, request.path)])
 
     def run(
-        design: "Design | str",
+        design: "type[Bench] | Design | str",
         *,
         test: str | Sequence[str] = (),
         sim: str = "verilator",
@@ -31,6 +44,7 @@ def npu_bench(request: pytest.FixtureRequest) -> Callable[..., None]:
         seeds: int = 1,
         rtl: str | Path | None = None,
         waves: bool = False,
+        parameters: Mapping[str, Any] | None = None,
     ) -> None:
         here, name = (
             request.path.parent,
@@ -41,9 +55,7 @@ def npu_bench(request: pytest.FixtureRequest) -> Callable[..., None]:
         try:
             selection = Selection(
                 blocks=[design] if isinstance(design, str) else [],
-                design=None
-                if isinstance(design, str)
-                else description.resolved(design, request.path),
+                suite=suite_for(design, parameters),
                 tests=[test] if isinstance(test, str) else test,
                 seed=seed,
                 seeds=seeds,

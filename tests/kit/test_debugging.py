@@ -14,7 +14,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from npu_dv.kit.bench.case import Operation
 from npu_dv.kit.bench.case_file import CASE_FILES, SavedCase, load_case, save_case
 from npu_dv.kit.check.scoreboard import Scoreboard
 from npu_dv.kit.core import archive
@@ -23,8 +22,9 @@ from npu_dv.kit.core.failure import CheckError
 from npu_dv.npu.benches import BENCHES
 from npu_dv.npu.top.inference import Damage
 from npu_dv.operators import slicing
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.networks import KINDS, Network
+from npu_dv.operators.operation import Operation
 from npu_models import Operator, ParameterError, Requant
 from npu_models.compiler.packets import Cause, Opcode
 from support import (
@@ -34,6 +34,7 @@ from support import (
     TIES_UP,
     adding,
     assert_refused,
+    block_job,
     npu_dv,
     plant,
     signals,
@@ -173,7 +174,7 @@ def test_a_late_assertion_leaves_a_window_with_the_failing_edge(sim, tmp_path):
     folder = plant(tmp_path / "rtl", "npu_requant", adding(code))
     (tmp_path / "cases/requant").mkdir(parents=True)
     save_case(
-        tmp_path / "cases/requant/long.npz", SavedCase(BENCHES["requant"]().draw("ties", 1), sim)
+        tmp_path / "cases/requant/long.npz", SavedCase(block_job("requant", "ties", 1), sim).case()
     )
     done = npu_dv("regress", "--test", "kept.long", "--sim", sim, "--rtl", folder, cwd=tmp_path)
     assert done.returncode == 1 and "an error at cycle 5000" in done.stdout
@@ -195,7 +196,7 @@ def test_a_loop_without_delay_leaves_the_cycles_before_it(sim, tmp_path):
 
 @pytest.mark.parametrize("sim", SIMULATORS)
 def test_ctrl_c_leaves_a_readable_waveform_and_no_simulator(sim, tmp_path):
-    case = BENCHES["pool"]().draw("long_windows", 1)
+    case = block_job("pool", "long_windows", 1).case()
     save_case(tmp_path / "long.npz", SavedCase(replace(case, phases=case.phases * 3), sim))
     (tmp_path / "scratch").mkdir()
     command = ["env", f"TMPDIR={tmp_path / 'scratch'}", NPU_DV, "replay", "long.npz", "--waves"]
@@ -268,7 +269,7 @@ def test_the_usual_suspects(wrong, told):
 
 @given(st.integers(0, 2**32), st.sampled_from(KINDS[:6]), st.data())
 def test_a_slice_of_an_operation_gives_a_slice_of_its_result(seed, kind, data):
-    draw = Draw(seed)
+    draw = OperatorDraw(seed)
     network = Network(draw, draw.int8(*draw.integers(1, 6, 3)))
     network.grow(kind, 12)
     (layer,) = network.layers

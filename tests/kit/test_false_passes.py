@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from npu_dv.kit.bench.job import MESSAGES, OUTCOME_FILE, Job, Outcome
+from npu_dv.kit.bench.job import MESSAGES, OUTCOME_FILE, Outcome
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.run.runner import Result, Runner, Settings, exit_status, verdict
 from npu_dv.kit.sim.build import Builder
@@ -13,10 +13,10 @@ from npu_dv.kit.sim.embedding import embedding_environment
 from npu_dv.kit.sim.executors import LocalExecutor
 from npu_dv.kit.sim.launch import Launch, simulate
 from npu_models import NpuConfig
-from support import SPIN, adding, assert_refused, npu_dv, plant, play
+from support import SPIN, adding, assert_refused, block_job, npu_dv, plant, play
 
 SIMULATORS = ["verilator", "icarus"]
-JOB = Job("requant", "ties", 1, small=True)
+JOB = block_job("requant", "ties", 1, small=True)
 
 
 def test_a_filter_that_matches_no_test(tmp_path):

@@ -9,14 +9,13 @@ import pytest
 
 from npu_dv import Field, Lanes, Layout, Stream
 from npu_dv.kit.bench.case_file import load_case
-from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.file_list import SourceSet
 from npu_dv.kit.run.replay import case_counts
 from npu_dv.npu import rtl
-from npu_dv.npu.benches import BENCHES
+from npu_dv.npu.benches import BENCHES, job_of
 from npu_models import NpuConfig
-from support import ROOT, assert_refused, npu_dv, plant, play, run, some_long
+from support import ROOT, assert_refused, block_job, npu_dv, plant, play, run, some_long
 
 SIMULATORS = ["verilator", "icarus"]
 TRUNCATES = "scaler.v", "(64'sd1 <<< (shift - 1))", "64'sd0"
@@ -57,7 +56,7 @@ def test_its_failure_is_explained_shrunk_and_traced(example):
         == 1
     )
     small = example / "sim_build/failures/requant.random.shrunk-1.npz"
-    assert case_counts(load_case(small).case)["input beats"] == 1
+    assert case_counts(job_of(load_case(small).case))["input beats"] == 1
     assert "in_right_shift" in npu_dv("waves", "--text", cwd=example).stdout
     good = ROOT / "examples/own_rtl/scaler_design.py"
     assert npu_dv("replay", small, "--design", good, cwd=example).returncode == 0
@@ -153,7 +152,7 @@ def test_each_bench_fits_itself_to_a_design_that_does_less(block, lacks, tmp_pat
     output = replace(ours.output, user=without(ours.output.user, "fault"))
     sources = rtl.sources_of(ours.top, {})
     design = replace(ours, block=block, sources=sources, input=stream, output=output, profile=1)
-    jobs = [Job(block, test, 1, small=True, design=design) for test in BENCHES[block].tests()]
+    jobs = [block_job(block, test, 1, small=True, design=design) for test in BENCHES[block].tests()]
     results = [play(job, tmp_path, sim="icarus") for job in jobs if job.case().phases]
     assert len(results) >= 3
     assert [result.failure for result in results] == [None] * len(results)
@@ -215,6 +214,6 @@ def test_a_described_block_gets_only_the_operations_that_it_has(
 ):
     ours = BENCHES[block].our_design(NpuConfig())
     design = replace(ours, block=block, sources=rtl.sources_of(ours.top, {}), ranges=ranges)
-    job = Job(block, test, 1, small=True, design=design)
+    job = block_job(block, test, 1, small=True, design=design)
     assert bool(job.case().phases) == runs
     assert not runs or play(job, tmp_path, sim="icarus").passed

@@ -2,8 +2,7 @@
 
 import pytest
 
-from npu_dv.kit.bench.job import Job
-from support import adding, plant, play
+from support import adding, block_job, plant, play
 
 BUGS = {
     "m_axis valid dropped": (
@@ -66,5 +65,5 @@ def test_a_stream_inside_the_top_is_checked_too(tmp_path):
         always @(posedge clk_i) refused <= term_valid && !term_ready;
         assign term_valid = refused !== 1 &&"""
     folder = plant(tmp_path, "npu_convolver", ("assign term_valid =", flicker))
-    result = play(Job("top", "depthwise", 1), tmp_path, sim="icarus", rtl=folder)
+    result = play(block_job("top", "depthwise", 1), tmp_path, sim="icarus", rtl=folder)
     assert result.failure.kind == "u_convolver.u_mac_array.s_axis valid dropped"

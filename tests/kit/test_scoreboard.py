@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from npu_dv.kit.bench.bench import int8_results
+from npu_dv.kit.bench.candidates import shorter_ranges
 from npu_dv.kit.bench.job import MESSAGES
 from npu_dv.kit.check.comparison import row_places
 from npu_dv.kit.check.scoreboard import Scoreboard
@@ -13,7 +13,7 @@ from npu_dv.kit.core.failure import CheckError
 from npu_dv.kit.ports.stream import Beats
 from npu_dv.kit.ports.traffic import Stalls
 from npu_dv.npu.benches import BENCHES
-from npu_dv.operators.simpler import shorter_ranges
+from npu_dv.npu.block import int8_results
 from support import plant, play
 
 STREAM = int8_results(4)

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import pytest
 
-from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import bin_store
 from npu_dv.kit.run.runner import Runner, Settings
@@ -20,7 +19,7 @@ from npu_dv.kit.signoff.page import PARTS, write_page
 from npu_dv.kit.signoff.synthesis import synthesize
 from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.npu.benches import BENCHES
-from support import ROOT, TIES_UP, npu_dv, plant, play, run, some_long
+from support import ROOT, TIES_UP, block_job, npu_dv, plant, play, run, some_long
 
 
 def report(folder, name):
@@ -28,12 +27,14 @@ def report(folder, name):
 
 
 def design_of(block, rtl=None):
-    return Runner(Settings(rtl=rtl)).spec(Job(block, "random", 1), waves=False).design
+    return Runner(Settings(rtl=rtl)).spec(block_job(block, "random", 1), waves=False).design
 
 
 def test_the_plan_names_every_test():
     planned = {(feature.block, test) for feature in testplan.load_plan() for test in feature.tests}
-    assert planned == {(block, test) for block, bench in BENCHES.items() for test in bench.tests()}
+    assert planned == {
+        (block, test) for block, bench in BENCHES.items() for test in bench().tests()
+    }
 
 
 @pytest.mark.parametrize(
@@ -52,7 +53,7 @@ def test_a_wrong_plan_is_an_error(old, new, phrase, tmp_path):
 
 
 def test_bins_follow_what_crossed_and_merge_across_runs(tmp_path):
-    ties, rails = (play(Job("requant", test, 1), tmp_path) for test in ("ties", "rails"))
+    ties, rails = (play(block_job("requant", test, 1), tmp_path) for test in ("ties", "rails"))
     tie, rail = "requant.tie.shift.negative", "requant.rail.act_min"
     assert ties.outcome.hits[tie] and not ties.outcome.hits[rail]
     assert rails.outcome.hits[rail] and not rails.outcome.hits[tie]
@@ -70,7 +71,9 @@ def test_a_failed_test_fills_no_bin(tmp_path):
 def test_a_case_can_be_aimed_at_an_empty_bin(tmp_path):
     aims = ("top.pair.SOFTMAX.CLAMP", "top.window.MAX_POOL.4.3.padded")
     for test, aim in zip(("operator_pairs", "geometry"), aims, strict=True):
-        assert play(Job("top", test, 1, small=True, aims=aims), tmp_path).outcome.hits[aim] >= 5
+        assert (
+            play(block_job("top", test, 1, small=True, aims=aims), tmp_path).outcome.hits[aim] >= 5
+        )
 
 
 def test_coverage_of_one_block(tmp_path):
@@ -81,7 +84,9 @@ def test_coverage_of_one_block(tmp_path):
     assert 0.9 < figures["toggle"] <= 1 and not figures["whole"]
     assert "npu_pool_lane.sv\nDA:" in (tmp_path / "sim_build/report/coverage.info").read_text()
 
-    weak = close([Job("pool", "long_windows", 1, small=True)], Settings(output=tmp_path), 0, print)
+    weak = close(
+        [block_job("pool", "long_windows", 1, small=True)], Settings(output=tmp_path), 0, print
+    )
     assert "pool.fault.empty_window" in weak.empty_bins
     assert weak.code.figures()["branch"] < 1
 
@@ -158,7 +163,7 @@ def test_mutation_of_a_users_design_and_its_resumption(tmp_path):
 
 @pytest.mark.long
 def test_no_mutant_that_a_test_kills_is_proved_equivalent(tmp_path):
-    tests = [Job("pool", test, 1, small=True) for test in ("random", "ties")]
+    tests = [block_job("pool", test, 1, small=True) for test in ("random", "ties")]
     figures = Campaign(tests, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 16, 1)
     killed = json.loads((tmp_path / "state.json").read_text())["killed"]
     design = design_of("pool")
@@ -173,7 +178,7 @@ def test_no_mutant_that_a_test_kills_is_proved_equivalent(tmp_path):
 
 @pytest.mark.long
 def test_a_mutant_that_the_tests_miss_is_not_called_equivalent(tmp_path):
-    weak = [Job("pool", "empty_windows", 1, small=True)]
+    weak = [block_job("pool", "empty_windows", 1, small=True)]
     figures = Campaign(weak, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 12, 1)
     assert 0 < figures["score"] < 1
     assert len(figures["survivors"]) > len(figures["equivalent"])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.networks import KINDS, MOVEMENTS, Network
 from npu_models import NpuConfig, ParameterError
 from npu_models.compiler.bands import bands
@@ -20,7 +20,7 @@ def test_bands_make_up_the_whole(kind):
     @settings(max_examples=12)
     @given(st.integers(0, 2**32))
     def check(seed):
-        draw = Draw(seed)
+        draw = OperatorDraw(seed)
         network = Network(draw, draw.int8(draw.integer(1, 2), *draw.integers(10, 20, 3)))
         network.move(kind) if kind in MOVEMENTS else network.grow(kind, 12)
         (layer,) = network.layers

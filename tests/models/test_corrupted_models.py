@@ -12,6 +12,7 @@ import pytest
 from corrupted_models import corrupted
 from npu_dv.inference.plan import Plan
 from npu_dv.kit.run.runner import available_cores
+from npu_dv.npu.graph_run import OurNpu
 from npu_models import ModelError, NpuConfig
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends.tflite.reader import read_tflite
@@ -27,7 +28,7 @@ def test_it_compiles_or_is_refused(first):
         try:
             with warnings.catch_warnings(action="error"):
                 model = read_tflite(corrupted(seed), limits_of(NpuConfig()))
-                Plan(model, NpuConfig()).require_runnable(allow_host=False)
+                Plan(model, OurNpu(NpuConfig())).require_runnable(allow_host=False)
         except ModelError:
             refused += 1
     assert 60 < refused < 190

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import npu_models as nm
-from npu_dv.operators.draw import IDENTITY, Draw
+from npu_dv.operators.draw import IDENTITY, OperatorDraw
 from npu_models.graph.layers import single_layer
 from npu_models.numerics.fixed_point import high, rshift
 from npu_models.reference.profile import beyond_profile_1
@@ -39,7 +39,7 @@ def test_a_quantized_multiplier_is_within_half_a_step(real):
 
 @given(seeds)
 def test_convolution_equals_nested_loops(seed):
-    draw = Draw(seed)
+    draw = OperatorDraw(seed)
     x = draw.int8(*draw.integers(1, 5, 3))
     kernel, window = draw.window(x.shape, 3)
     window = draw.dilated(x.shape, kernel, window)
@@ -71,7 +71,7 @@ def test_a_partial_sum_that_leaves_int32_and_returns_is_a_fault():
 
 @given(seeds)
 def test_softmax_is_within_one_step_of_the_real_one(seed):
-    draw = Draw(seed)
+    draw = OperatorDraw(seed)
     scale, x = 2.0 ** draw.rng.uniform(-7, -1), draw.logits(3, draw.integer(1, 50))
     real = np.exp(scale * x.astype(float))
     real = np.minimum(256 * real / real.sum(axis=1, keepdims=True), 255) - 128
@@ -99,7 +99,7 @@ ONES = np.ones((1, 1, 1, 1), np.int8)
         (lambda: nm.Softmax.from_scale(2.0**-26), "must exceed"),
         (lambda: nm.quantize_multiplier(2.0**30), "must be below"),
         (lambda: nm.quantize_multiplier(math.nan), "finite"),
-        (lambda: Draw(1).add()([1, 2], [1, 2, 3]), "do not broadcast"),
+        (lambda: OperatorDraw(1).add()([1, 2], [1, 2, 3]), "do not broadcast"),
     ],
 )
 def test_illegal_parameters_are_named(call, phrase):

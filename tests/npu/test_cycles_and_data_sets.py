@@ -9,7 +9,7 @@ import pytest
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.npu import graph_run
 from npu_dv.npu.budgets import RECORDED
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_models import NpuConfig, Window, load_model
 from npu_models.graph.layers import single_layer
 from support import DIGITS, assert_refused, npu_dv, plant
@@ -48,7 +48,7 @@ def test_slower_rtl_fails_until_its_budget_is_recorded(tmp_path):
 
 
 def uses(folder, shape, channels, window, stall=0):
-    draw = Draw(1)
+    draw = OperatorDraw(1)
     x = draw.int8(*shape)
     graph = single_layer(draw.conv(x, channels, (1, 1), window), x.shape)
     jobs = graph_run.graph_jobs(graph, [x[None]], NpuConfig(), stall, 1, 1)

@@ -15,6 +15,7 @@ from npu_dv.inference.mlperf_tiny import MODELS
 from npu_dv.inference.plan import Plan
 from npu_dv.inference.runtimes import cross_check
 from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.npu.graph_run import OurNpu
 from npu_models import NpuConfig, ParameterError, compile_graph, load_model
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends import read_model
@@ -105,7 +106,7 @@ def test_what_is_resent_is_what_the_rtl_gave(tmp_path):
         tmp_path / "rtl", "npu_lookup", ("(s_axis_tdata[7:0])", "(s_axis_tdata[7:0] + 8'd1)")
     )
     runner = Runner(Settings(sim="icarus", rtl=bug, output=tmp_path))
-    run = Plan(read_model(path, limits_of(config)), config).run([x], runner)
+    run = Plan(read_model(path, limits_of(config)), OurNpu(config)).run([x], runner)
     assert not run.passed
     # From the reference's first layer, the second would be one too high.
     np.testing.assert_array_equal(run.outputs[0], x)
@@ -191,6 +192,6 @@ def test_an_output_that_is_an_input_or_a_constant_still_comes_from_the_rtl(
     (tmp_path / "m.tflite").write_bytes(writer.content([a], [a, fixed, *computed]))
     bug = plant(tmp_path / "rtl", "npu_responder", ("BITS'(word_i) &", "BITS'(~word_i) &"))
     runner = Runner(Settings(sim="icarus", rtl=bug, output=tmp_path))
-    run = Plan(read_model(tmp_path / "m.tflite"), NpuConfig()).run([x[None]], runner)
+    run = Plan(read_model(tmp_path / "m.tflite"), OurNpu(NpuConfig())).run([x[None]], runner)
     assert not run.passed
     np.testing.assert_array_equal(run.outputs[:2], [[~x], [~(x + 9)]])

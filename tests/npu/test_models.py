@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from npu_dv.kit.bench.case import Case, Operation, Phase
-from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.case import Case, Phase
+from npu_dv.npu.benches import job_of
 from npu_dv.npu.top.inference import Inference
+from npu_dv.operators.operation import Operation
 from npu_models import load_model
 from npu_models.frontends.tflite.writer import TfliteWriter
 from support import DIGITS, npu_dv, play
@@ -106,7 +107,7 @@ def test_reading_layers_back_adds_nothing_to_the_cycles(tmp_path):
     results = []
     for store_layers in (True, False):
         phase = Phase((Operation(Inference(graph, store_layers=store_layers), (image,)),))
-        results.append(play(Job.of(Case("top", "model", 1, (phase,)), record=True), tmp_path))
+        results.append(play(job_of(Case("top", "model", 1, (phase,)), record=True), tmp_path))
     checked, plain = (result.outcome for result in results)
     assert checked.cycles > plain.cycles > plain.record.cycles.sum()
     assert checked.record.cycles.tolist() == plain.record.cycles.tolist()

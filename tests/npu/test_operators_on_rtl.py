@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from npu_dv.kit.bench.case import Case, Phase
-from npu_dv.kit.bench.job import Job
 from npu_dv.kit.ports.traffic import Traffic
+from npu_dv.npu.benches import job_of
 from npu_dv.npu.top.bench import TopBench
 from npu_dv.npu.top.ports import run_alone
 from npu_models import Softmax
@@ -14,7 +14,7 @@ from support import play
 
 
 def assert_pass(operations, folder, traffic, values):
-    result = play(Job.of(Case("top", "cases", 1, (Phase(tuple(operations), traffic),))), folder)
+    result = play(job_of(Case("top", "cases", 1, (Phase(tuple(operations), traffic),))), folder)
     assert result.passed, result.failure
     assert result.outcome.compared > values
 

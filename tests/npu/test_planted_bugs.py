@@ -7,6 +7,7 @@ import pytest
 
 from npu_dv.kit.bench.case_file import load_case
 from npu_dv.kit.run.replay import case_counts
+from npu_dv.npu.benches import job_of
 from npu_dv.perf import shrinking
 from support import DIGITS, TIES_UP, npu_dv, plant, some_long, traced_cycles, value_in_cycle
 
@@ -131,7 +132,7 @@ def test_from_red_to_a_small_case(name, tmp_path):
     assert shrinking.returncode == 1, shrinking.output
     (small,) = tmp_path.glob("sim_build/failures/*.shrunk-*.npz")
     assert load_case(small).failure.signature == load_case(case).failure.signature
-    counts = case_counts(load_case(small).case)
+    counts = case_counts(job_of(load_case(small).case))
     assert counts["input beats"] <= 8 if bug.handshake else counts["output values"] <= 16, counts
     assert_waves_hold_the_failure(small)
 

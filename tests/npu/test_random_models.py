@@ -8,11 +8,12 @@ import pytest
 from npu_dv.inference.runtimes.child import LITERT_REFERENCE, TFLM
 from npu_dv.inference.runtimes.cross_check import their_values
 from npu_dv.inference.runtimes.parent import RefusedError, run_on
-from npu_dv.kit.bench.case import Case, Operation, Phase
-from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.ports.traffic import Traffic
 from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.npu.benches import job_of
 from npu_dv.npu.top.inference import Inference, program_of
+from npu_dv.operators.operation import Operation
 from npu_models import ModelError, NpuConfig
 from npu_models.frontends import whole_graph
 from npu_models.frontends.tflite.file import parse
@@ -92,7 +93,7 @@ def assert_rtl_equals_reference(samples, folder, config=None):
     for first in range(0, len(samples), 25):
         operations = tuple(sample.operation for sample in samples[first : first + 25])
         phase = Phase(operations, Traffic.random(0.1, first + 1))
-        jobs.append(Job.of(Case("top", "graphs", first, (phase,), config or NpuConfig())))
+        jobs.append(job_of(Case("top", "graphs", first, (phase,), config or NpuConfig())))
     for result in Runner(Settings(output=folder)).run(jobs):
         assert result.passed and result.outcome.compared, (result.job.seed, result.failure)
 

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 import pywellen
 
-from npu_dv.kit.bench.case import PER_BEAT
-from npu_dv.kit.bench.job import Job
-from npu_dv.npu.benches import BENCHES
+from npu_dv.kit.bench.tests import PER_BEAT
+from npu_dv.npu.benches import BENCHES, job_of
 from npu_models import load_model
-from support import DIGITS, TIES_UP, npu_dv, plant, play, run
+from support import DIGITS, TIES_UP, block_job, npu_dv, plant, play, run
 
 SIMULATORS = ["verilator", "icarus"]
 
@@ -24,7 +23,7 @@ def test_the_whole_regression_passes(sim, tmp_path):
     assert done.returncode == 0, done.output
     suites = ElementTree.parse(tmp_path / "sim_build/results.xml").getroot()
     ran = {(case.get("classname"), case.get("name")) for case in suites.iter("testcase")}
-    drawn = {(b, f"{test}[seed=1]") for b, bench in BENCHES.items() for test in bench.tests()}
+    drawn = {(b, f"{test}[seed=1]") for b, bench in BENCHES.items() for test in bench().tests()}
     assert ran == drawn | {("top", "budget.digits[seed=1]")}
     assert suites.get("failures") == suites.get("errors") == "0"
 
@@ -59,8 +58,8 @@ def test_waves_leave_an_fst_of_the_whole_run(sim, tmp_path):
 
 @pytest.mark.parametrize("block", ["requant", "softmax"])
 def test_both_transports_on_both_simulators_take_the_same_cycles(block, tmp_path):
-    case = BENCHES[block]().draw("random", 3, small=True)
-    jobs = [Job.of(case), Job.of(replace(case, transport=PER_BEAT))]
+    case = block_job(block, "random", 3, small=True).case()
+    jobs = [job_of(case), job_of(replace(case, transport=PER_BEAT))]
     outcomes = [play(job, tmp_path, sim=sim).outcome for job in jobs for sim in SIMULATORS]
     assert outcomes[0].failure is None
     assert len({(each.failure, each.compared, each.cycles) for each in outcomes}) == 1

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from npu_dv import Exact, Tolerance, Ulps
 from npu_dv.inference.plan import Plan
 from npu_dv.kit.run.runner import Runner, Settings
-from npu_dv.npu.graph_run import graph_jobs
+from npu_dv.npu.graph_run import OurNpu, graph_jobs
 from npu_models import ModelError, NpuConfig
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends.tosa.operators import CONVERTERS
@@ -24,7 +24,7 @@ SMALL_MEMORY = NpuConfig(activation_bytes=8 << 10, weight_bytes=256)
 
 
 def plan_of(content, inputs, config):
-    plan = Plan(read_tosa(content, limits_of(config)), config)
+    plan = Plan(read_tosa(content, limits_of(config)), OurNpu(config))
     plan.require_runnable(allow_host=False)
     ports = zip(inputs, plan.model.inputs, strict=True)
     return plan, plan.first_inputs([x.view(port.dtype)[None] for x, port in ports])
@@ -235,7 +235,7 @@ def test_a_corrupted_file_is_read_or_refused(number, seed):
     for place in rng.integers(8, len(content), rng.integers(1, 4)):
         content[place] = rng.choice([0, 1, 2, 255, content[place] ^ 1, rng.integers(256)])
     try:
-        plan = Plan(read_tosa(bytes(content), limits_of(NpuConfig())), NpuConfig())
+        plan = Plan(read_tosa(bytes(content), limits_of(NpuConfig())), OurNpu(NpuConfig()))
     except ModelError as error:
         assert ";" in str(error) or "input" in str(error)
     else:

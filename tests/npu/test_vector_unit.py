@@ -9,12 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_float_reference import meets
 
-from npu_dv.kit.bench.case import Case, Operation, Phase
-from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.case import Case, Phase
+from npu_dv.npu.benches import job_of
 from npu_dv.npu.sweeps import Errors, all_sweeps
 from npu_dv.npu.top.inference import Inference
 from npu_dv.operators import float_stimulus
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
+from npu_dv.operators.operation import Operation
 from npu_models import ParameterError, from_planes, to_planes
 from npu_models.accuracy import elementwise, on_lanes, rows
 from npu_models.accuracy.reduce_program import Pass, ReduceProgram
@@ -63,7 +64,7 @@ def test_the_stored_cases_hold_on_the_lanes_and_on_the_rtl(data, tmp_path):
         wrong += [case["name"]] * (not meets(case, got, arrays))
         operations.append(Operation(Inference(graph), tuple(x[None] for x in inputs)))
     assert len(cases) > 100 and not wrong
-    result = play(Job.of(Case("top", "stored", 1, (Phase(tuple(operations)),))), tmp_path)
+    result = play(job_of(Case("top", "stored", 1, (Phase(tuple(operations)),))), tmp_path)
     assert result.passed, result.failure
 
 
@@ -110,7 +111,7 @@ def test_a_sweep_fails_on_wrong_rtl_and_on_a_result_one_ulp_out(tmp_path):
 @given(st.sampled_from(["divide", "pow", "sin", "erf", "rsqrt", "silu_mul"]), st.integers(0, 2**32))
 def test_assembled_programs_equal_their_expressions(name, seed):
     kernel, count = FUNCTIONS[name](), 1 + (name in ("divide", "pow", "silu_mul"))
-    operands = float_stimulus.corners(Draw(seed), (count, 1, 64))
+    operands = float_stimulus.corners(OperatorDraw(seed), (count, 1, 64))
     program = assemble(kernel, [Format.FP32] * count, Format.FP32)
     stored = machine.run(program, np.concatenate(to_planes(operands), axis=1))
     np.testing.assert_array_equal(from_planes(stored, np.uint32)[0], kernel(list(operands)))

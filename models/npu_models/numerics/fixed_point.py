@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from npu_models.numerics.arrays import INT32, MULTIPLIERS, SHIFTS, Array, integers
+from npu_models.numerics.arrays import INT8, INT32, MULTIPLIERS, SHIFTS, Array, integers
 from npu_models.numerics.errors import ArithmeticFault, ParameterError
 
 INT32_MIN, INT32_MAX = INT32
@@ -23,7 +23,14 @@ DIVISION_RULES: dict[str, Callable[[Array, Array, Array, Array], Array]] = {
 }
 DOUBLE = "ties_away"
 # Our NPU's is the first. A division rule keeps the high product and changes the shift after it.
-ROUNDINGS = (*DIVISION_RULES, "single", "truncate")
+# The others round the whole product once, each by its rule.
+SINGLE_ROUNDINGS = {
+    "single": "ties_up",
+    "truncate": "floor",
+    "single_away": "ties_away",
+    "single_even": "ties_even",
+}
+ROUNDINGS = (*DIVISION_RULES, *SINGLE_ROUNDINGS)
 
 
 def wide(x: ArrayLike) -> Array:
@@ -69,8 +76,7 @@ def scale_steps(
     product = high(shifted, multiplier)
     if rounding == DOUBLE:
         return product, rshift(product, right), fault
-    if rounding in ("single", "truncate"):
-        rule = "ties_up" if rounding == "single" else "floor"
+    if rule := SINGLE_ROUNDINGS.get(rounding):
         return product, divide(shifted * wide(multiplier), 1 << 31 + right, rule), fault
     return product, divide(product, 1 << right, rounding), fault
 
@@ -85,6 +91,44 @@ def scale(x: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
     if fault.any():
         raise ArithmeticFault("a left shift leaves int32", first_true(fault))
     return scaled
+
+
+def shift_right(x: ArrayLike, amount: ArrayLike, rule: str = "ties_away") -> Array:
+    """x / 2^amount by one of DIVISION_RULES, for any int64 or for Python's integers of any size."""
+    if rule not in DIVISION_RULES:
+        raise ParameterError(f"rule is one of {', '.join(DIVISION_RULES)}, not {rule!r}")
+    x, amount = np.asarray(x), np.asarray(amount)
+    if x.dtype.kind not in "iuO" or amount.dtype.kind not in "iuO" or (amount < 0).any():
+        raise ParameterError("shift_right takes integers, and amounts from 0 up")
+    fits = x.dtype != object and x.dtype != np.uint64
+    work = np.int64 if fits and (amount < 62).all() else object
+    x, amount = x.astype(work), amount.astype(work)
+    floor, half = np.asarray(x >> amount), np.asarray((1 << amount) >> 1)
+    rest = np.asarray(x - (floor << amount))
+    up = DIVISION_RULES[rule](floor, rest > 0, rest > half, (rest == half) & (rest > 0))
+    return np.asarray(floor + np.asarray(up, np.int64).astype(work), np.int64 if fits else object)
+
+
+def requantize(
+    acc: ArrayLike,
+    multiplier: ArrayLike,
+    shift: ArrayLike,
+    zero_point: ArrayLike = 0,
+    activation: tuple[ArrayLike, ArrayLike] = INT8,
+    rounding: str = DOUBLE,
+) -> Array:
+    """Requant's arithmetic on any arrays that broadcast, and between any bounds."""
+    if rounding not in ROUNDINGS:
+        raise ParameterError(f"rounding is one of {', '.join(ROUNDINGS)}, not {rounding!r}")
+    _, scaled, fault = scale_steps(
+        integers("acc", acc, INT32),
+        integers("multiplier", multiplier, MULTIPLIERS),
+        integers("shift", shift, SHIFTS),
+        rounding,
+    )
+    if fault.any():
+        raise ArithmeticFault("a left shift leaves int32", first_true(fault))
+    return np.clip(scaled + wide(zero_point), wide(activation[0]), wide(activation[1]))
 
 
 def first_true(mask: Array) -> tuple[int, ...]:

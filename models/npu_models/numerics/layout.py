@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from npu_models.numerics.errors import ParameterError
 
-WIDEST_FIELD = 63
+WIDEST_FIELD = 1 << 16
 MOST_LANES = 4096
 
 
@@ -35,6 +35,11 @@ class Field:
     @property
     def highest(self) -> int:
         return self.lowest + (1 << self.bits) - 1
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """int64 where that holds every value, or else Python's own integers."""
+        return np.dtype(np.int64 if self.highest < 2**63 else object)
 
     def check(self, value: int) -> int:
         if not self.lowest <= value <= self.highest:
@@ -111,7 +116,9 @@ class Slot:
         """Into rows where this field is still zero."""
         for window in self.windows:
             part = values[:, window.copies] if values.shape[1] > 1 else values
-            if window.lowest:
+            if part.dtype == object:
+                part = part >> window.lowest & (1 << window.bits) - 1
+            elif window.lowest:
                 part = part.astype(np.int64) >> window.lowest
             part, words = part.astype(window.dtype), window.of(rows)
             if window.bits == 8 * part.itemsize:
@@ -131,7 +138,7 @@ class Layout:
         self.arguments = parts
         self.slots: dict[str, Slot] = {}
         self.bits = 0
-        lane_of_bit: list[int] = []
+        lane_of_bit = [np.zeros(0, np.int64)]
         for part in parts:
             lanes = part if isinstance(part, Lanes) else Lanes(1, part)
             stride = sum(field.bits for field in lanes.fields)
@@ -143,12 +150,15 @@ class Layout:
                     self.slots[field.name] = Slot(field, offset, stride, lanes.count)
                 offset += field.bits
             self.bits += stride * lanes.count
-            lane_of_bit += [lane for lane in range(lanes.count) for _ in range(stride)]
+            lane_of_bit.append(np.arange(lanes.count).repeat(stride))
         self.bytes = -(-self.bits // 8)
         # The lowest lane with a bit in each byte, which decides that byte's tkeep
-        self.lane_of_byte = np.array(
-            [min(lane_of_bit[n : n + 8]) for n in range(0, self.bits, 8)], np.int64
+        self.lane_of_byte = np.minimum.reduceat(
+            np.concatenate(lane_of_bit), np.arange(0, self.bits, 8)
         )
+
+    def __repr__(self) -> str:
+        return f"Layout({self.bits} bits, {list(self.slots.values())})"
 
     def pack(self, values: Mapping[str, ArrayLike], rows: int) -> NDArray[np.uint8]:
         """Each value is broadcast to [rows, copies of its field]."""
@@ -156,7 +166,8 @@ class Layout:
         for name, slot in self.slots.items():
             given = np.atleast_2d(values[name])
             given = given[:1] if given.strides[0] == 0 else given  # the same in every row
-            given = given if given.dtype.kind in "iu" else given.astype(np.int64)
+            if given.dtype.kind not in "iu" or slot.field.dtype == object:
+                given = given.astype(slot.field.dtype)
             ends = given.flat if given.size <= 2 else (given.min(), given.max())
             if {slot.field.check(int(end)) for end in ends} <= {0}:
                 continue
@@ -179,12 +190,12 @@ class Layout:
         )
         return np.frombuffer(row.to_bytes(self.bytes, "little"), np.uint8)
 
-    def unpack(self, rows: NDArray[np.uint8], name: str) -> NDArray[np.int64]:
+    def unpack(self, rows: NDArray[np.uint8], name: str) -> NDArray[Any]:
         """One field of each row, as [rows, copies of the field]."""
         slot = self.slots[name]
         padded = np.empty((len(rows), self._room), np.uint8)
         padded[:, : self.bytes] = rows[:, : self.bytes]
-        values = np.empty((len(rows), slot.count), np.int64)
+        values = np.empty((len(rows), slot.count), slot.field.dtype)
         for window in slot.windows:
             words, width = window.of(padded), 8 * window.dtype.itemsize
             if spare := width - window.shift - window.bits:
@@ -194,7 +205,7 @@ class Layout:
             if window.bits < width:
                 words = words >> width - window.bits
             if window.lowest:
-                values[:, window.copies] |= words.astype(np.int64) << window.lowest
+                values[:, window.copies] |= words.astype(values.dtype) << window.lowest
             else:
                 values[:, window.copies] = words
         return values

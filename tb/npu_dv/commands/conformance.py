@@ -13,7 +13,7 @@ from npu_dv.kit.run import console
 from npu_dv.kit.run.follow_up import by_signature, follow_up
 from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.runner import Result, Runner, exit_status
-from npu_dv.npu.graph_run import graph_jobs
+from npu_dv.npu.graph_run import OurNpu, graph_jobs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def main(arguments: argparse.Namespace) -> int:
                 f"{arguments.json}: this run already uses that file; choose another name"
             )
         paths.require_writable(arguments.json)
-    cases, jobs = read_suite(arguments.cases, arguments.params), []
+    cases, jobs = read_suite(arguments.cases, OurNpu(arguments.params)), []
     for number, case in enumerate(cases):  # all with one seed, so that they share a simulator
         (graph,), name = case.plan.graphs, re.sub(r"[^A-Za-z0-9-]", "_", case.name)[:100]
         given = case.plan.first_inputs(case.inputs)
@@ -68,7 +68,7 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _row(case: SuiteCase, result: Result) -> dict[str, object]:
-    record = result.outcome.record
+    record = next(iter(result.outcome.records), None)
     if result.failure or record is None:
         findings = "the RTL differs from the reference" if record else "the run broke off"
     elif not len(record.cycles):

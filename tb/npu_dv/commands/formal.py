@@ -1,25 +1,28 @@
 """Prove the stream cells, each block's AXI-Stream rules, and the rounding shift and clamp."""
 
 import argparse
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.kit.run import console
-from npu_dv.kit.signoff.formal import CELL_PROOFS, PROVED, cell_proof, prove, stream_proof
+from npu_dv.kit.signoff.formal import PROVED, prove
+from npu_dv.kit.signoff.stream_rules import stream_proof
 from npu_dv.kit.signoff.yosys import Yosys
+from npu_dv.npu.cell_proofs import cell_proofs
 
 add_arguments = add_scope
 
 
 def main(arguments: argparse.Namespace) -> int:
     scope = Scope.of(arguments)
-    designs = scope.designs()
-    proofs = [stream_proof(block, design) for block, design in reversed(designs.items())]
-    for name, (module, _) in CELL_PROOFS.items():
-        users = [d for d in designs.values() if module in {Path(each).stem for each in d.sources}]
-        proofs += [cell_proof(name, design) for design in users[:1]]
+    targets = scope.targets
+    proofs = list(filter(None, itertools.starmap(stream_proof, reversed(targets.items()))))
+    proofs += [] if arguments.design else cell_proofs(targets.values())
+    if not proofs:
+        console.say("No output has a handshake, so no stream rule applies.")
+        return scope.finish("formal", {"proofs": [], "no_claim": True}, passed=True)
     with ThreadPoolExecutor(scope.settings.jobs) as pool:
         results = list(pool.map(partial(prove, Yosys.find()), proofs))
     rows = [

@@ -6,6 +6,7 @@ from pathlib import Path
 from npu_dv.commands import options
 from npu_dv.inference.plan import Plan
 from npu_dv.kit.run import console
+from npu_dv.npu.graph_run import OurNpu
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
 from npu_models.graph.model import Model, Step
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     model = read_model(arguments.model, limits_of(arguments.params))
     with naming(arguments.model):
-        layers = Plan(model, arguments.params).layers
+        layers = Plan(model, OurNpu(arguments.params)).layers
     steps = (step for step in model.steps if step.listed)
     rows = (
         (

@@ -1,17 +1,15 @@
-"""Lint every block of the RTL with Verilator -Wall, and the whole with Icarus -Wall."""
+"""Lint each design with Verilator -Wall, and our whole NPU with Icarus -Wall."""
 
 import argparse
-import os
-import subprocess
-from pathlib import Path
 
 from npu_dv.commands import options
-from npu_dv.kit.ports.design import Design
+from npu_dv.commands.suites import suite_of
 from npu_dv.kit.run import console
-from npu_dv.kit.run.parts import fingerprint, write_part
-from npu_dv.kit.sim.toolchain import SIMULATORS, toolchain
-from npu_dv.npu import rtl
-from npu_dv.npu.benches import BENCHES
+from npu_dv.kit.run.parts import write_part
+from npu_dv.kit.run.target import Target
+from npu_dv.kit.signoff.lint import with_icarus, with_verilator
+from npu_dv.kit.sim.toolchain import toolchain
+from npu_dv.npu.benches import block_ref
 from npu_models import NpuConfig
 
 OTHER_CONFIGS = (
@@ -21,40 +19,32 @@ OTHER_CONFIGS = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_design(parser)
     options.add_rtl(parser)
-    options.add_params(parser)
     options.add_build_dir(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    replacements, tools = rtl.replacement_files(arguments.rtl), toolchain()
-    for simulator in SIMULATORS.values():
-        tools.version(simulator)
-    designs = [bench.our_design(arguments.params) for bench in BENCHES.values()]
-    designs += [BENCHES["top"].our_design(config) for config in OTHER_CONFIGS]
-    commands = [_verilator(design) + _files(design.top, replacements) for design in designs]
-    # Icarus takes an imported constant in a port connection for a new wire, and only -Wall tells.
-    icarus = ["iverilog", "-g2012", "-Wall", "-o", os.devnull, "-s", "npu_top"]
-    commands.append(icarus + _files("npu_top", replacements))
-
-    complaints = []
-    for command in commands:
-        done = subprocess.run(command, env=tools.environment(), capture_output=True, text=True)
-        if done.returncode or done.stderr:
-            complaints.append(done.stderr)
-            console.say(done.stderr)
-    figures = {"runs": len(commands), "complaints": complaints}
-    sources = fingerprint(arguments.rtl, config=arguments.params)
-    write_part(arguments.build_dir, "lint", sources, figures, passed=not complaints)
-    console.say(f"{'FAILED' if complaints else 'PASSED'}: -Wall on {len(commands)} elaborations")
+    suite, tools = suite_of(arguments), toolchain()
+    refs = [
+        *suite.refs,
+        *(block_ref("top", each) for each in OTHER_CONFIGS if not arguments.design),
+    ]
+    wirings = [Target.of(ref.bench, arguments.rtl).wiring for ref in refs]
+    complaints = [with_verilator(tools, each) for each in wirings]
+    if not arguments.design:
+        # Icarus takes an imported constant in a port connection for a new wire, and only -Wall tells.
+        complaints.append(with_icarus(tools, wirings[-1].design))
+    runs, complaints = len(complaints), list(filter(None, complaints))
+    for complaint in complaints:
+        console.say(complaint)
+    figures = {"runs": runs, "complaints": complaints}
+    write_part(
+        arguments.build_dir,
+        "lint",
+        suite.fingerprint(arguments.rtl),
+        figures,
+        passed=not complaints,
+    )
+    console.say(f"{'FAILED' if complaints else 'PASSED'}: -Wall on {runs} elaborations")
     return int(bool(complaints))
-
-
-def _verilator(design: Design) -> list[str]:
-    parameters = [f"-G{name}={value}" for name, value in design.parameters.items()]
-    return ["verilator", "--lint-only", "-Wall", "--quiet", "--top-module", design.top, *parameters]
-
-
-def _files(top: str, replacements: dict[str, Path]) -> list[str]:
-    includes = sorted({f"-I{path.parent}" for path in replacements.values()})
-    return [*includes, *map(str, rtl.sources_of(top, replacements))]

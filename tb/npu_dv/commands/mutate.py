@@ -5,7 +5,7 @@ from typing import Any
 
 from npu_dv.commands import options
 from npu_dv.commands.scope import Scope, add_scope
-from npu_dv.kit.bench.case import BULK
+from npu_dv.kit.bench.tests import BULK
 from npu_dv.kit.run import console
 from npu_dv.kit.signoff.mutation import BaselineError, Campaign
 from npu_dv.kit.signoff.yosys import Yosys
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     scope, count, seed = Scope.of(arguments), arguments.mutants, arguments.seed
     jobs, blocks = [job for job in scope.jobs() if job.transport == BULK], {}
-    for block in scope.designs():
+    for block in scope.targets:
         folder = scope.settings.output / "mutate" / f"{block}-{seed}-{count}-{scope.sources}"
         tests = [job for job in jobs if job.block == block]
         try:

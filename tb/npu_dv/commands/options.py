@@ -3,10 +3,11 @@
 import argparse
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from npu_dv.kit.core import paths
+from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run.runner import Settings, available_cores
 from npu_dv.npu.benches import BENCHES
 from npu_models import NpuConfig, ParameterError
@@ -33,18 +34,30 @@ def names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def config(text: str) -> NpuConfig:
-    known, values = NpuConfig().parameters, {}
+def parameters(text: str) -> dict[str, int]:
+    values = {}
     for setting in names(re.sub(r"\s*=\s*", "=", text)):
         name, _, value = setting.partition("=")
-        if name.upper() not in known:
-            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
-        values[name.lower()] = whole_number(0, 2**31)(value)
+        values[name] = whole_number(0, 2**31)(value.removeprefix("-")) * (
+            -1 if value[:1] == "-" else 1
+        )
+    return values
+
+
+def npu_config(given: Mapping[str, int]) -> NpuConfig:
+    known = NpuConfig().parameters
+    if unknown := [name for name in given if name.upper() not in known]:
+        raise UsageError(f"--params: {unknown[0]!r} is not one of {', '.join(known)}")
+    values = {name.lower(): value for name, value in given.items()}
     values.setdefault("requant_lanes", values.get("lanes", known["LANES"]))
     try:
         return NpuConfig(**values)
     except ParameterError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
+        raise UsageError(f"--params: {error}") from error
+
+
+def config(text: str) -> NpuConfig:
+    return npu_config(parameters(text))
 
 
 def add_params(parser: argparse.ArgumentParser) -> None:
@@ -85,9 +98,14 @@ def add_blocks(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--block", type=names, action="extend", default=[], help=about)
 
 
-def add_design(parser: argparse.ArgumentParser) -> None:
-    about = "a Python file that describes a design with ports of its own"
+def add_design(parser: argparse.ArgumentParser, *, sized: bool = True) -> None:
+    about = "a Python file with a bench for a design of yours"
     parser.add_argument("--design", type=Path, metavar="FILE", help=about)
+    if sized:
+        about = f"parameters of that design, or of npu_top: {', '.join(NpuConfig().parameters)}"
+        parser.add_argument(
+            "--params", type=parameters, default={}, metavar="NAME=N,...", help=about
+        )
 
 
 def add_rtl(parser: argparse.ArgumentParser) -> None:

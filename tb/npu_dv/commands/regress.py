@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from npu_dv.commands import options
+from npu_dv.commands.suites import suite_of
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import console
-from npu_dv.kit.run.regression import MOST_SEEDS, Selection, chosen_jobs, regress
+from npu_dv.kit.run.regression import MOST_SEEDS, Selection, chosen_jobs, forget_results, regress
 from npu_dv.kit.run.runner import exit_status
-from npu_dv.npu.description import load_design
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,26 +25,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--models", type=Path, metavar="DIR", help="also run each model file in this folder")
     options.add_design(parser)
-    options.add_params(parser)
     options.add_simulation(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if not arguments.list:
+        forget_results(arguments.build_dir)
     if arguments.cases and not arguments.cases.is_dir():
         raise UsageError(f"{arguments.cases}: no such folder; CASES names one with kept cases")
+    if arguments.models and arguments.block and "top" not in arguments.block:
+        raise UsageError("MODELS run on the top; add top to BLOCK, or leave BLOCK out")
     selection = Selection(
+        suite=suite_of(arguments, arguments.models, arguments.seed),
         blocks=arguments.block,
         tests=arguments.test,
         seed=arguments.seed,
         seeds=arguments.seeds,
-        config=arguments.params,
-        design=arguments.design and load_design(arguments.design),
-        models=arguments.models,
         cases=arguments.cases or paths.DEFAULT_CASES,
     )
     if arguments.list:
         for job in chosen_jobs(selection, small=True):
-            about = "A kept case, or a model." if job.given else job.bench().purpose(job.test)
+            about = "A kept case, or a model." if job.given else job.bench.tests()[job.test].purpose
             console.say(f"{job.name:25} {about}")
         return 0
     return exit_status(regress(selection, options.settings(arguments)))

@@ -5,13 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from npu_dv.commands import options
-from npu_dv.kit.bench.case_file import SavedCase, load_case
+from npu_dv.commands.suites import users_suite
+from npu_dv.kit.bench.case import Case
+from npu_dv.kit.bench.case_file import SavedCase, load_case, playable_job, playing
+from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import console
 from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.replay import case_size, replay, shrink
 from npu_dv.kit.run.runner import Runner, exit_status
-from npu_dv.npu.description import load_design
+from npu_dv.npu.benches import ref_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,24 +22,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("case", type=Path, help="a file from sim_build/failures")
     add("--shrink", action="store_true", help="find a small case that fails in the same way")
     add("--our-rtl", action="store_true", help="ignore the RTL folder that the case was saved with")
-    options.add_design(parser)
+    options.add_design(parser, sized=False)
     options.add_simulation(parser, sim=None)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    saved = _on_chosen_design(load_case(arguments.case), arguments)
-    settings = replace(options.settings(arguments), sim=arguments.sim or saved.sim, rtl=saved.rtl)
+    saved = load_case(arguments.case)
+    rtl, job = _chosen_rtl(saved, arguments), _on_chosen_bench(saved.case, arguments)
+    settings = replace(options.settings(arguments), sim=arguments.sim or saved.sim, rtl=rtl)
     with console.Progress(1 + arguments.shrink, "replaying") as progress:
         runner = Runner(settings, progress.building)
-        result = replace(
-            replay(saved.case, runner, trace=not arguments.shrink), case=arguments.case
-        )
+        result = replace(replay(job, runner, trace=not arguments.shrink), case=arguments.case)
         progress.advance()
         if arguments.shrink and result.failure:
             result = shrink(result, runner)
-            console.say(
-                f"shrunk from {case_size(saved.case)}\n         to {case_size(result.job.case())}"
-            )
+            console.say(f"shrunk from {case_size(job)}\n         to {case_size(result.job)}")
+    if result.skipped:
+        raise UsageError(f"{arguments.case}: it is not run: {result.skipped}; give other RTL")
     if result.failure:
         console.say(failure_note(result, settings, shrunk=arguments.shrink))
     else:
@@ -49,20 +51,28 @@ def main(arguments: argparse.Namespace) -> int:
     return exit_status([result])
 
 
-def _on_chosen_design(saved: SavedCase, arguments: argparse.Namespace) -> SavedCase:
+def _chosen_rtl(saved: SavedCase, arguments: argparse.Namespace) -> Path | None:
     """By default the RTL that it failed on: a pass on some other RTL would mislead."""
-    case = saved.case
-    if arguments.design:
-        design = load_design(arguments.design)
-        if design.block != case.block:
-            raise UsageError(f"{arguments.case}: it is a case for {case.block}, not {design.block}")
-        case = replace(case, design=design)
     rtl = arguments.rtl or (None if arguments.our_rtl else saved.rtl)
     if rtl and not arguments.rtl and not rtl.is_dir():
         raise UsageError(
             f"{arguments.case}: it ran on the RTL in {rtl}, which is not here; "
             "give that folder with --rtl, or use --our-rtl"
         )
-    if case.design and (gone := [s for s in case.design.sources if not Path(s).is_file()]):
-        raise UsageError(f"{arguments.case}: it ran on {gone[0]}, which is not here; give --design")
-    return replace(saved, case=case, rtl=rtl)
+    return rtl
+
+
+def _on_chosen_bench(case: Case, arguments: argparse.Namespace) -> Job:
+    if arguments.design:
+        refs = users_suite(arguments.design, (case.source and case.config) or {}).refs
+        return playable_job(
+            arguments.case, case, next((n for n in refs if n.name == case.block), refs[0])
+        )
+    with playing(arguments.case):
+        needed = [case.source.path] if case.source else case.design.sources if case.design else []
+        if gone := [each for each in needed if not Path(each).is_file()]:
+            raise UsageError(
+                f"{arguments.case}: it ran on {gone[0]}, which is not here; give --design"
+            )
+        ref = ref_of(case)
+    return playable_job(arguments.case, case, ref)

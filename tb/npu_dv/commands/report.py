@@ -11,7 +11,7 @@ add_arguments = add_scope
 
 def main(arguments: argparse.Namespace) -> int:
     scope = Scope.of(arguments)
-    green = write_page(scope.settings.output, scope.sources)
+    green = write_page(scope.settings.output, scope.selection.suite, scope.sources)
     page = scope.settings.output / "report" / "index.html"
     console.say(
         f"{'SIGNED OFF' if green else 'NOT SIGNED OFF'}: {page}",

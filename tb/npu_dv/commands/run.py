@@ -16,6 +16,7 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import console
 from npu_dv.kit.run.runner import Runner, exit_status
+from npu_dv.npu.graph_run import OurNpu
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
 from npu_models.graph.model import Model
@@ -57,7 +58,7 @@ def main(arguments: argparse.Namespace) -> int:
         RUNTIMES.get(arguments.against),
     )
     with naming(arguments.model):
-        plan = Plan(model, arguments.params)
+        plan = Plan(model, OurNpu(arguments.params))
         plan.require_runnable(allow_host=arguments.allow_host)
         inputs, several = _inputs(arguments, model)
         labels = arguments.labels and tensor_files.read_labels(

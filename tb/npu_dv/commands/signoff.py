@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from npu_dv.commands import coverage, formal, lint, mutate, params, report, synth
+from npu_dv.commands import coverage, formal, lint, mutate, options, params, report, synth
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.inference.plan import Plan
 from npu_dv.inference.tensor_files import random_inputs
@@ -11,6 +11,8 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run.regression import regress
 from npu_dv.kit.run.runner import Runner
+from npu_dv.npu.graph_run import OurNpu
+from npu_models import NpuConfig
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
 
@@ -24,24 +26,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if arguments.design:
-        raise UsageError(
-            f"{arguments.design}: on a design of yours, run coverage, mutate, formal or synth"
-        )
+    if arguments.design and arguments.model:
+        raise UsageError("--model runs on our top; leave it or DESIGN out")
     scope = Scope.of(arguments)
-    _layers(scope, [paths.EXAMPLES / "digits" / "digits.tflite", *arguments.model])
+    if not arguments.design:
+        models = [paths.EXAMPLES / "digits" / "digits.tflite", *arguments.model]
+        _layers(scope, options.npu_config(arguments.params), models)
     regress(scope.selection, scope.settings)
     for part in (lint, formal, synth, coverage, params, mutate):
-        part.main(arguments)
+        if part.__name__.rpartition(".")[2] in scope.selection.suite.parts:
+            part.main(arguments)
     return report.main(arguments)
 
 
-def _layers(scope: Scope, models: list[Path]) -> None:
+def _layers(scope: Scope, config: NpuConfig, models: list[Path]) -> None:
     runs = {}
     for path in models:
-        model = read_model(path, limits_of(scope.selection.config))
+        model = read_model(path, limits_of(config))
         with naming(path):
-            plan = Plan(model, scope.selection.config)
+            plan = Plan(model, OurNpu(config))
             plan.require_runnable(allow_host=True)
             runs[path.name] = plan.run(random_inputs(model, 1), Runner(scope.settings)).as_json()
     scope.finish("layers", {"models": runs}, passed=all(run["passed"] for run in runs.values()))

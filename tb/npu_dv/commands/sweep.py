@@ -40,12 +40,12 @@ def main(arguments: argparse.Namespace) -> int:
         runner = Runner(options.settings(arguments), progress.building)
         while some := list(itertools.islice(jobs, JOBS_AT_ONCE * runner.executor.slots)):
             for result in list(runner.run(some)):
-                if result.failure or not result.outcome.record:
+                if result.failure or not result.outcome.records:
                     (failed,) = follow_up([result], runner)
                     console.say(failure_note(failed, runner.settings, []))
                     return exit_status([failed])
                 name, (phase,) = result.job.test.removeprefix("sweep."), result.job.case().phases
-                words, stored = phase.operations[0].inputs[0], result.outcome.record.outputs[0]
+                words, stored = phase.operations[0].inputs[0], result.outcome.records[0][0]
                 known[name].judge(words, stored, errors[name])
                 progress.advance(words[:, 0].size)
 

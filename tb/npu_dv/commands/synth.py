@@ -15,7 +15,7 @@ add_arguments = add_scope
 
 def main(arguments: argparse.Namespace) -> int:
     scope = Scope.of(arguments)
-    designs = dict(reversed(scope.designs().items()))  # the top takes longest, so it starts first
+    designs = dict(reversed(scope.targets.items()))  # the top takes longest, so it starts first
     with ThreadPoolExecutor(scope.settings.jobs) as pool:
         sizes = dict(
             zip(designs, pool.map(partial(synthesize, Yosys.find()), designs.values()), strict=True)

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from npu_dv.inference.accelerator import Accelerator
 from npu_dv.inference.plan import Plan
 from npu_dv.kit.check.rules import Exact, Pearson, Rule, Tolerance, Ulps
 from npu_dv.kit.core.errors import UsageError
-from npu_models import NpuConfig
-from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
 from npu_models.frontends.tosa.file import decoded
 from npu_models.graph.model import Port
@@ -51,7 +50,7 @@ class SuiteCase:
         return ""
 
 
-def read_suite(path: Path, config: NpuConfig) -> list[SuiteCase]:
+def read_suite(path: Path, accelerator: Accelerator) -> list[SuiteCase]:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_SUITE + 1)
@@ -68,7 +67,7 @@ def read_suite(path: Path, config: NpuConfig) -> list[SuiteCase]:
     for number, entry in enumerate(entries):
         name = entry.get("name", number) if isinstance(entry, dict) else number
         try:
-            cases.append(_case(entry, path.parent, config))
+            cases.append(_case(entry, path.parent, accelerator))
         except KeyError as error:
             raise UsageError(f"{path}: case {name} lacks {error}; add it") from error
         except (TypeError, _MalformedError) as error:
@@ -81,13 +80,13 @@ class _MalformedError(Exception):
     pass
 
 
-def _case(entry: dict[str, Any], folder: Path, config: NpuConfig) -> SuiteCase:
+def _case(entry: dict[str, Any], folder: Path, accelerator: Accelerator) -> SuiteCase:
     compare, graph = entry["compare"], folder / entry["graph"]
     if compare["rule"] not in RULES:
         raise _MalformedError(f"the rule is {compare['rule']!r}, not one of {', '.join(RULES)}")
-    model = read_model(graph, limits_of(config))
+    model = read_model(graph, accelerator.limits)
     with naming(graph):
-        plan = Plan(model, config)
+        plan = Plan(model, accelerator)
         plan.require_runnable(allow_host=False)
     kind, keys = RULES[compare["rule"]]
     try:

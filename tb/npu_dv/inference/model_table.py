@@ -68,7 +68,7 @@ def show(
 
 def _layers(run: ModelRun) -> None:
     def utilization(macs: int, cycles: float) -> str:
-        return f"{macs / (cycles * run.config.mac_units):.0%}" if macs and cycles else "-"
+        return f"{macs / (cycles * run.mac_units):.0%}" if macs and cycles else "-"
 
     macs, cycles = sum(layer.macs for layer in run.layers), round(np.mean(run.cycles or [0]))
     rows: list[tuple[object, ...]] = [

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from npu_dv.inference.accelerator import USES, Accelerator
 from npu_dv.inference.runtimes.cross_check import (
     MOST_INFERENCES,
     CrossCheck,
@@ -13,10 +14,8 @@ from npu_dv.inference.runtimes.cross_check import (
     their_values,
 )
 from npu_dv.inference.runtimes.parent import run_step
-from npu_dv.kit.ports.transport import USES
 from npu_dv.kit.run.runner import Result, Runner
-from npu_dv.npu.graph_run import graph_jobs, run_jobs
-from npu_models import Graph, ModelError, NpuConfig, compile_graph, from_planes
+from npu_models import Graph, ModelError, from_planes
 from npu_models.graph.model import Model, Step
 from npu_models.numerics.arrays import Array, Shape
 from npu_models.numerics.distance import Distance, distance
@@ -43,7 +42,7 @@ class LayerReport:
 
 @dataclass
 class ModelRun:
-    config: NpuConfig
+    mac_units: int
     layers: list[LayerReport]
     outputs: list[Array] | None = None  # each [inference, ...]; None if the RTL broke off
     cycles: list[int] = field(default_factory=list)
@@ -64,7 +63,7 @@ class ModelRun:
         return {
             "version": 1,
             "passed": self.passed,
-            "mac_units": self.config.mac_units,
+            "mac_units": self.mac_units,
             **counted,
             "cycles": self.cycles,
             "layers": [{k: v for k, v in each.items() if v not in ("", None)} for each in layers],
@@ -74,12 +73,12 @@ class ModelRun:
 class Plan:
     """Where each operator will run. Raises ModelError if the model is too large."""
 
-    def __init__(self, model: Model, config: NpuConfig) -> None:
-        self.model, self.config, self.stages = model, config, model.stages()
+    def __init__(self, model: Model, accelerator: Accelerator) -> None:
+        self.model, self.accelerator, self.stages = model, accelerator, model.stages()
         self.layers = [_report(model, step) for step in model.steps if step.listed]
         self._owners = {n.output: step.number for step in model.steps for n in step.layers}
         for graph in self.graphs:
-            for index, device in enumerate(compile_graph(graph, config, store_layers=True).devices):
+            for index, device in enumerate(accelerator.devices(graph)):
                 report = self.layers[self._owners[graph.layers[index].output]]
                 report.macs += graph.macs(index)
                 report.device = "rtl" if device == "rtl" else report.device
@@ -130,7 +129,10 @@ class Plan:
         if against and model.content is None:
             raise ModelError(f"{against} runs only .tflite files; leave --against out")
         theirs = their_values(against, model, values) if against else {}
-        run, cycles = ModelRun(self.config, [replace(n) for n in self.layers]), np.zeros(count, int)
+        run, cycles = (
+            ModelRun(self.accelerator.mac_units, [replace(n) for n in self.layers]),
+            np.zeros(count, int),
+        )
         uses = np.zeros((len(self.layers), len(USES)))
         for stage in self.stages:
             if isinstance(stage, Step):
@@ -139,8 +141,9 @@ class Plan:
             part = self.graphs.index(stage)
             given = [values[each.tensor] for each in stage.inputs]
             name = f"model_part_{part + 1}" if part else "model"
-            jobs = graph_jobs(stage, given, self.config, stall, seed, runner.executor.slots, name)
-            done = run_jobs(jobs, runner, advance)
+            done = self.accelerator.run(
+                stage, given, runner, stall=stall, seed=seed, name=name, advance=advance
+            )
             run.results += done.results
             for index, layer in enumerate(stage.layers):
                 report = run.layers[self._owners[layer.output]]
@@ -170,7 +173,7 @@ class Plan:
     def _lost(self, layer: LayerReport, uses: Array) -> dict[str, int]:
         busy, *idle = np.rint(uses).astype(int).tolist()
         lost = dict(zip(USES[1:], idle, strict=True))
-        lost["ragged_tile"] = busy - round(layer.macs / self.config.mac_units)
+        lost["ragged_tile"] = busy - round(layer.macs / self.accelerator.mac_units)
         # Headers, their checks, and the layer's copies and bands
         return lost | {"commands": layer.cycles - busy - sum(idle)}
 

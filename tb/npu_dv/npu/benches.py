@@ -1,29 +1,28 @@
-"""One bench for each block, and one for the whole NPU."""
+"""Our benches by name: one for each block, and one for the whole NPU."""
 
-from npu_dv.kit.bench.bench import Bench
-from npu_dv.npu.blocks.copy import CopyBench
-from npu_dv.npu.blocks.vpu import VpuBench
+from npu_dv.kit.bench.case import Case
+from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.loading import BenchRef
+from npu_dv.npu.block import Block, all_blocks
 from npu_dv.npu.top.bench import TopBench
-from npu_dv.operators.eltwise import EltwiseBench
-from npu_dv.operators.lookup import LookupBench
-from npu_dv.operators.mac_array import MacArrayBench
-from npu_dv.operators.pool import PoolBench
-from npu_dv.operators.reduce import ReduceBench
-from npu_dv.operators.requant import RequantBench
-from npu_dv.operators.softmax import SoftmaxBench
+from npu_dv.operators.described import operator_bench
+from npu_models import NpuConfig
 
-BENCHES: dict[str, type[Bench]] = {
-    bench.name: bench
-    for bench in (
-        MacArrayBench,
-        RequantBench,
-        SoftmaxBench,
-        PoolBench,
-        EltwiseBench,
-        LookupBench,
-        ReduceBench,
-        CopyBench,
-        VpuBench,
-        TopBench,
-    )
-}
+BENCHES: dict[str, type[Block]] = all_blocks() | {TopBench.name: TopBench}
+
+
+def block_ref(block: str, config: NpuConfig | None = None) -> BenchRef:
+    return BenchRef.of(BENCHES[block], config or NpuConfig())
+
+
+def ref_of(case: Case) -> BenchRef:
+    """The bench that a case was drawn by. A user's file is run."""
+    if case.source:
+        return BenchRef(case.source.path, case.source.class_name, case.config)
+    if case.design:
+        return BenchRef.of(operator_bench(case.block), design=case.design)
+    return block_ref(case.block, case.config)
+
+
+def job_of(case: Case, *, record: bool = False) -> Job:
+    return Job.of(ref_of(case), case, record=record)

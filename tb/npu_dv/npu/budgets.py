@@ -44,7 +44,7 @@ def within(budget: int, name: str, job: Job) -> Job:
     phase = job.case().phases[0]
     first = replace(phase.operations[0], inputs=tuple(x[:1] for x in phase.operations[0].inputs))
     phases = (replace(phase, operations=(first,), traffic=Traffic()),)
-    return Job.of(replace(job.case(), test=PREFIX + name, phases=phases, budget=budget))
+    return Job.of(job.ref, replace(job.case(), test=PREFIX + name, phases=phases, budget=budget))
 
 
 def _read(path: Path) -> dict[str, int]:

@@ -1,34 +1,27 @@
 """Runs a graph on the RTL and scores every layer against the reference."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Case, Operation, Phase
+from npu_dv.inference.accelerator import GraphRun
+from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.ports.traffic import Traffic
 from npu_dv.kit.run.follow_up import follow_up
-from npu_dv.kit.run.runner import Result, Runner
+from npu_dv.kit.run.runner import Runner
+from npu_dv.npu.benches import job_of
 from npu_dv.npu.top.inference import Inference, program_of
-from npu_dv.npu.top.model_record import joined
-from npu_models import Graph, ModelError, NpuConfig
+from npu_dv.npu.top.model_record import joined_records
+from npu_dv.operators.operation import Operation
+from npu_models import Graph, ModelError, NpuConfig, compile_graph
+from npu_models.compiler.bands import limits_of
 from npu_models.numerics.arrays import Array
 
 BEATS_PER_PHASE = 1 << 17  # bounds a simulator's memory, however many inferences there are
 CYCLES_PER_JOB = (
     1 << 25
 )  # roughly; it bounds what a lost worker, or a trace of a failure, must redo
-
-
-@dataclass(frozen=True)
-class GraphRun:
-    outputs: tuple[Array, ...] | None  # the RTL's, each [inference, ...]; None if it broke off
-    cycles: list[int]
-    layer_cycles: Array  # the mean over inferences
-    mismatches: Array
-    results: list[Result]
-    uses: Array | None  # [layer, use of the MAC array], the mean likewise
 
 
 def graph_jobs(
@@ -53,7 +46,7 @@ def graph_jobs(
                 inference, tuple(x[start : min(end, start + step)] for x in inputs)
             )
             phases.append(Phase((operation,), Traffic.random(stall, seed + start)))
-        jobs.append(Job.of(Case("top", name, seed + first, tuple(phases), config), record=True))
+        jobs.append(job_of(Case("top", name, seed + first, tuple(phases), config), record=True))
     return jobs
 
 
@@ -62,11 +55,11 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
     results = sorted(runner.run(jobs, advance), key=lambda result: result.job.seed)
     results = follow_up(results, runner)
     graph = jobs[0].case().phases[0].operations[0].operator.graph
-    records = [result.outcome.record for result in results if result.outcome.record]
+    records = [record for result in results for record in result.outcome.records]
     layers = len(graph.layers)
     if not records:
         return GraphRun(None, [], np.zeros(layers), np.zeros(layers), results, None)
-    whole = joined(records)
+    whole = joined_records(records)
     if whole.stopped_layer is not None and all(result.passed for result in results):
         raise ModelError(
             f"{graph.label(whole.stopped_layer)} overflows int32, on the RTL and in the "
@@ -82,3 +75,28 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
         results,
         None if whole.uses is None else whole.uses / max(1, done),
     )
+
+
+class OurNpu:
+    """npu_top, as an Accelerator."""
+
+    def __init__(self, config: NpuConfig | None = None) -> None:
+        self.config = config or NpuConfig()
+        self.mac_units, self.limits = self.config.mac_units, limits_of(self.config)
+
+    def devices(self, graph: Graph) -> Sequence[str]:
+        return compile_graph(graph, self.config, store_layers=True).devices
+
+    def run(
+        self,
+        graph: Graph,
+        inputs: Sequence[Array],
+        runner: Runner,
+        *,
+        stall: float,
+        seed: int,
+        name: str,
+        advance: Callable[[int], None],
+    ) -> GraphRun:
+        jobs = graph_jobs(graph, inputs, self.config, stall, seed, runner.executor.slots, name)
+        return run_jobs(jobs, runner, advance)

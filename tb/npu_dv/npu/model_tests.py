@@ -7,7 +7,7 @@ from npu_dv.inference.tensor_files import random_inputs, read_inputs
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.npu.budgets import Budgets, within
-from npu_dv.npu.graph_run import graph_jobs
+from npu_dv.npu.graph_run import OurNpu, graph_jobs
 from npu_models import NpuConfig
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming, read_model
@@ -41,7 +41,7 @@ def _job(path: Path, name: str, config: NpuConfig, seed: int) -> Job:
     """NAME.npz beside a model gives its inputs; without one they are drawn from the seed."""
     model, stored = read_model(path, limits_of(config)), path.with_suffix(".npz")
     with naming(path):
-        plan = Plan(model, config)
+        plan = Plan(model, OurNpu(config))
         plan.require_runnable(allow_host=False)
         inputs = read_inputs(stored, model)[0] if stored.exists() else random_inputs(model, seed)
         given = plan.first_inputs([x[:MOST_INFERENCES] for x in inputs])

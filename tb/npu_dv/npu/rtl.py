@@ -1,17 +1,11 @@
 """Which source files a block is built from."""
 
 import re
-from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
-
-# What the first release's ports lacked: the module, a word that shows it there, and its tests
-LATER_FEATURES = {
-    ("npu_requant", "single_round"): ("requant.single_rounding", "top.int32_rescale"),
-    ("npu_top", "VECTOR_UNIT"): ("top.int32_*", "top.vector_*"),
-}
 
 
 def our_files() -> list[Path]:
@@ -43,6 +37,11 @@ def replacement_files(folder: Path | None) -> dict[str, Path]:
     return files
 
 
+@lru_cache(maxsize=256)
+def _words(text: bytes) -> set[str]:
+    return {word.decode() for word in set(re.findall(rb"\w+", re.sub(rb"//.*", b"", text)))}
+
+
 def sources_of(top: str, replacements: dict[str, Path]) -> tuple[Path, ...]:
     """The files that `top` needs, in compile order, so that other edits do not rebuild it."""
     ours = {path.stem: path for path in our_files()}
@@ -54,45 +53,7 @@ def sources_of(top: str, replacements: dict[str, Path]) -> tuple[Path, ...]:
         name = pending.pop()
         if name not in needed:
             needed.add(name)
-            code = re.sub(rb"//.*", b"", files[name].read_bytes())
-            pending += files.keys() & {word.decode() for word in re.findall(rb"\w+", code)}
+            pending += files.keys() & _words(files[name].read_bytes())
             pending += companions if name in replacements else []
     packages_first = sorted(files, key=lambda name: not name.endswith("pkg"))
     return tuple(files[name] for name in packages_first if name in needed)
-
-
-def later_tests(replacements: dict[str, Path]) -> dict[str, str]:
-    """Patterns of tests that a user's files cannot pass, as they lack a feature; and why."""
-    return {
-        pattern: f"{replacements[module].name} has no {word}"
-        for (module, word), patterns in LATER_FEATURES.items()
-        if module in replacements and word.encode() not in replacements[module].read_bytes()
-        for pattern in patterns
-    }
-
-
-def keeps_names(replacements: dict[str, Path], signals: Iterable[str]) -> bool:
-    """Whether a user's files still have each name in these paths that ours have."""
-    names = set(re.findall(r"\w+", " ".join(signals)))
-
-    def used(path: Path) -> set[str]:
-        return names & set(re.findall(r"\w+", path.read_text(errors="replace")))
-
-    return all(used(n) <= used(replacements[n.stem]) for n in our_files() if n.stem in replacements)
-
-
-def renames_instances(replacements: dict[str, Path]) -> bool:
-    """Whether the streams between our blocks may no longer be where the checkers look for them."""
-    ours = {path.stem: path for path in our_files()}
-
-    def instances(path: Path) -> set[bytes]:
-        return set(re.findall(rb"\bu_\w+", path.read_bytes()))
-
-    parents = replacements.keys() & {
-        "npu_top",
-        "npu_convolver",
-        "npu_apu",
-        "npu_operand_reader",
-        "npu_vector_engine",
-    }
-    return any(not instances(ours[name]) <= instances(replacements[name]) for name in parents)

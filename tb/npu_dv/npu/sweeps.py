@@ -9,10 +9,11 @@ import numpy as np
 from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.check.rules import Exact
+from npu_dv.npu.benches import job_of
 from npu_dv.npu.blocks.vpu import UNARY
-from npu_dv.npu.blocks.vpu_operator import run_program
 from npu_dv.operators import float_stimulus as floats
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
+from npu_dv.operators.lane_program import run_program
 from npu_models import NpuConfig, from_planes
 from npu_models.numerics.arrays import Array
 from npu_models.numerics.distance import ulp
@@ -26,7 +27,7 @@ VALUES_PER_JOB = 1 << 19
 WIDE_SAMPLE, CORNER_PAIRS = 1 << 20, 10_000_000
 # As the specification has it, sigmoid is 0 once exp(-x) overflows fp32.
 SIGMOID_ENDS = -np.log(float(np.finfo(f32).max))
-Inputs = Callable[[Draw, Array], tuple[Array, ...]]  # for these places in a sweep
+Inputs = Callable[[OperatorDraw, Array], tuple[Array, ...]]  # for these places in a sweep
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ class Sweep:
                 np.arange(some.start, some.stop, some.step),
                 (-(-len(some) // config.lanes), config.lanes),
             )
-            operands = self.inputs(Draw(number, self.name), whole_words)
+            operands = self.inputs(OperatorDraw(number, self.name), whole_words)
             operation = run_program(self.program(len(operands)), *operands)
             case = Case("vpu", f"sweep.{self.name}", 1, (Phase((operation,)),), config)
-            yield Job.of(case, record=True)
+            yield job_of(case, record=True)
 
     @quietly
     def judge(self, words: Array, stored: Array, errors: Errors) -> None:
@@ -114,16 +115,16 @@ class Sweep:
         ]
 
 
-def _every(format: Format, _: Draw, places: Array) -> tuple[Array, ...]:
+def _every(format: Format, _: OperatorDraw, places: Array) -> tuple[Array, ...]:
     return (places.astype(f"u{format.size}"),)
 
 
-def _one_to_four(_: Draw, places: Array) -> tuple[Array, ...]:
+def _one_to_four(_: OperatorDraw, places: Array) -> tuple[Array, ...]:
     return ((places + f32(1).view(np.uint32)).astype(np.uint32),)
 
 
 @quietly
-def _anywhere(draw: Draw, places: Array) -> tuple[Array, ...]:
+def _anywhere(draw: OperatorDraw, places: Array) -> tuple[Array, ...]:
     """A third each: any bits, the corners, and sizes at which the functions do the most."""
     shape = places.shape
     moderate = (draw.signs(shape) * 2 ** draw.rng.uniform(-8, 7, shape)).astype(f32).view(np.uint32)
@@ -131,13 +132,13 @@ def _anywhere(draw: Draw, places: Array) -> tuple[Array, ...]:
     return (floats.one_of(draw, shape, any_bits, floats.corners(draw, shape), moderate),)
 
 
-def _quotients(draw: Draw, places: Array) -> tuple[Array, ...]:
+def _quotients(draw: OperatorDraw, places: Array) -> tuple[Array, ...]:
     a, b = floats.factors(draw, places.shape)
     return a, b ^ np.uint32(0x7F80_0000)
 
 
 @quietly
-def _powers(draw: Draw, places: Array) -> tuple[Array, ...]:
+def _powers(draw: OperatorDraw, places: Array) -> tuple[Array, ...]:
     """Mostly with results all over the range, where the logarithm needs every bit."""
     (x,), (y,), shape = _anywhere(draw, places), _anywhere(draw, places), places.shape
     aimed = draw.rng.uniform(-104, 89, shape) / np.log(np.abs(x.view(f32)).astype(float))

@@ -5,15 +5,14 @@ derived from the spread of the accumulators that they will meet.
 """
 
 import math
-import zlib
 from bisect import bisect_left
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
 import numpy as np
 
+from npu_dv.kit.bench.draw import Draw
 from npu_models import (
     Add,
     ArgMax,
@@ -45,51 +44,13 @@ from npu_models.reference.elementwise import ADD_HEADROOM, Binary, Rescaled
 from npu_models.reference.pooling import Pool
 from npu_models.reference.reduction import Reduction
 
-T = TypeVar("T")
 Weighted = TypeVar("Weighted", bound=WeightedSum)
 BINARIES: tuple[type[Binary], ...] = (Sub, SquaredDifference, Mul, PRelu, Maximum, Minimum)
 IDENTITY = Requant(np.array([2**30]), np.array([1]))
 
 
-class Draw:
-    """A test's source of randomness. `small` asks for cases that a slow transport can afford."""
-
-    def __init__(
-        self, seed: int, name: str = "", *, small: bool = False, aims: Sequence[str] = ()
-    ) -> None:
-        self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
-        self.small = small
-        self.aims = aims  # coverage bins that are still empty
-        self._done: set[str] = set()
-
-    def size(self, full: T, small: T) -> T:
-        return small if self.small else full
-
-    def once(self, what: str) -> bool:
-        """For what is too slow to repeat under every kind of traffic."""
-        first = what not in self._done
-        self._done.add(what)
-        return first
-
-    def aimed(self, point: str, anything: Sequence[Sequence[object]]) -> list[str]:
-        """The rest of the name of an empty bin of `point` or, without one, some of `anything`."""
-        empty = [aim.split(".")[2:] for aim in self.aims if aim.split(".")[1] == point]
-        return self.choice(empty) if empty else [str(self.choice(options)) for options in anything]
-
-    def integer(self, lowest: int, highest: int) -> int:
-        return int(self.rng.integers(lowest, highest + 1))
-
-    def integers(self, lowest: int, highest: int, shape: Shape | int) -> Array:
-        return self.rng.integers(lowest, highest + 1, shape)
-
-    def choice(self, options: Sequence[T]) -> T:
-        return options[self.integer(0, len(options) - 1)]
-
-    def chance(self, probability: float) -> bool:
-        return bool(self.rng.random() < probability)
-
-    def signs(self, shape: Shape | int) -> Array:
-        return self.integers(0, 1, shape) * 2 - 1
+class OperatorDraw(Draw):
+    """Also draws int8 tensors, and operators that suit them."""
 
     def int8(self, *shape: int) -> Array:
         """Uniform, but for about one value in eight on a rail."""

@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Bench, Operations, int8_results, test
-from npu_dv.kit.bench.case import Operation, with_members
-from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.stream import Stream
-from npu_dv.operators.adapter import Fields
-from npu_dv.operators.draw import BINARIES, Draw
+from npu_dv.kit.bench.tests import Skip, test
+from npu_dv.operators.bench import OperatorBench
+from npu_dv.operators.draw import BINARIES, OperatorDraw
+from npu_dv.operators.operation import Fields, Operation, Operations, with_members
 from npu_models import (
     Add,
     Clamp,
     Mul,
-    NpuConfig,
     PRelu,
     Requant,
     SquaredDifference,
@@ -60,19 +58,10 @@ def _requant(multiplier: int, shift: int, zero_point: int = 0) -> Requant:
     return Requant(np.array([multiplier]), np.array([shift]), zero_point)
 
 
-class EltwiseBench(Bench):
+class EltwiseBench(OperatorBench):
     name = "eltwise"
+    takes = Layout(Lanes(2, int8("a"), int8("b")), *USER.arguments)
     packets_matter = False
-
-    @classmethod
-    def our_design(cls, config: NpuConfig) -> Design:
-        data = Layout(Lanes(config.lanes, int8("a")), Lanes(config.lanes, int8("b")))
-        return Design(
-            top="npu_eltwise",
-            parameters={"LANES": config.lanes, "MULTIPLIERS": max(1, config.requant_lanes // 2)},
-            input=Stream("s_axis", data, USER),
-            output=int8_results(config.lanes),
-        )
 
     def fields(self, operation: Operation) -> Fields:
         operator, a = operation.operator, operation.inputs[0]
@@ -96,23 +85,34 @@ class EltwiseBench(Bench):
             settings[f"{name}_shift"] = add.shifts[position]
         return self.in_lanes(a.shape, a=a, b=b) | settings
 
-    def _operands(self, draw: Draw, rows: int = 40) -> tuple[Array, Array]:
+    def _of(self, *kinds: Any) -> list[Any]:
+        """Those of these operators that the design has."""
+        if found := [each for each in kinds if self.can("operation", Eltwise[each.name])]:
+            return found
+        names = ", ".join(dict.fromkeys(each.name for each in kinds))
+        raise Skip(f"the range of the design's `operation` has none of {names}")
+
+    def _operands(self, draw: OperatorDraw, rows: int = 40) -> tuple[Array, Array]:
         shape = (draw.integer(1, draw.size(rows, 4)), draw.integer(1, 3 * self.lanes))
         return draw.int8(*shape), draw.int8(*shape)
 
     @test
-    def random(self, draw: Draw) -> Operations:
+    def random(self, draw: OperatorDraw) -> Operations:
         """Adds with scales such as a converter gives, mixed with clamps."""
+        kinds = self._of(Add, Clamp, *BINARIES)
         for _ in range(draw.size(60, 12)):
             operands = self._operands(draw, 100)
-            if draw.chance(0.25):
+            if (draw.chance(0.25) or Add not in kinds) and Clamp in kinds:
                 yield Operation(Clamp(draw.activation()), operands[:1])
             else:
-                yield Operation(draw.add(), operands)
+                yield Operation(
+                    draw.add() if Add in kinds else draw.binary(draw.choice(kinds)), operands
+                )
 
     @test
-    def ties(self, draw: Draw) -> Operations:
+    def ties(self, draw: OperatorDraw) -> Operations:
         """Scales under which each rounding, of an operand or of the sum, shows in the result."""
+        self.require("operation", Eltwise.ADD, "add")
         for _ in range(draw.size(20, 3)):
             zero_points = (draw.integer(-9, 9), draw.integer(-9, 9))
             # The operands come down to a few dozen steps, so a rounding there is a step here.
@@ -127,8 +127,9 @@ class EltwiseBench(Bench):
             yield Operation(Add(zero_points, (2**30, 2**30), (0, 0), quarter), self._operands(draw))
 
     @test
-    def cancellation(self, draw: Draw) -> Operations:
+    def cancellation(self, draw: OperatorDraw) -> Operations:
         """Large operands that all but cancel, so that their lowest bits are the result."""
+        self.require("operation", Eltwise.ADD, "add")
         for _ in range(draw.size(30, 3)):
             a, _ = self._operands(draw)
             shift, multiplier = draw.integer(-20, 3), draw.integer(2**30, 2**31 - 2**25)
@@ -144,8 +145,9 @@ class EltwiseBench(Bench):
             yield Operation(add, (a, ~a))
 
     @test
-    def shifts(self, draw: Draw) -> Operations:
+    def shifts(self, draw: OperatorDraw) -> Operations:
         """Each operand shift that can show in a result, and the extreme zero points."""
+        self.require("operation", Eltwise.ADD, "add")
         for shift in draw.size(range(-31, 4), range(-27, 4, 6)):
             add = draw.add()
             requant = draw.requant(np.array([100 * 2.0 ** (ADD_HEADROOM + shift)]))
@@ -156,16 +158,19 @@ class EltwiseBench(Bench):
             yield Operation(add, self._operands(draw, 10))
 
     @test
-    def clamps(self, draw: Draw) -> Operations:
+    def clamps(self, draw: OperatorDraw) -> Operations:
         """Every value against open, narrow and single-value bounds."""
+        self.require("operation", Eltwise.CLAMP, "clamp")
         single = draw.integer(*INT8)
         for activation in (INT8, (-127, 126), (0, 127), (-128, -1), (single, single)):
             values = draw.rng.permutation(np.arange(-128, 128, dtype=np.int8))
             yield Operation(Clamp(activation), (values.reshape(-1, 16),))
 
     @test
-    def faults(self, draw: Draw) -> Operations:
+    def faults(self, draw: OperatorDraw) -> Operations:
         """Overflow in either operand's shift, in the sum and in the requantizer."""
+        self.require_faults()
+        self.require("operation", Eltwise.ADD, "add")
         full = 2**31 - 1
         for _ in range(draw.size(6, 1)):
             left = draw.integer(4, 8)
@@ -179,32 +184,33 @@ class EltwiseBench(Bench):
                 yield Operation(add, self._operands(draw, 20))
 
     @test
-    def other_operations(self, draw: Draw) -> Operations:
+    def other_operations(self, draw: OperatorDraw) -> Operations:
         """Every other operation in turn, on any operands and on nearly equal ones."""
         for _ in range(draw.size(10, 1)):
-            for kind in BINARIES:
+            for kind in self._of(*BINARIES):
                 a, b = self._operands(draw)
                 near = (a + draw.integers(-1, 1, a.shape)).clip(*INT8).astype(np.int8)
                 yield Operation(draw.binary(kind), (a, draw.choice((b, b, near))))
 
     @test
-    def result_scales(self, draw: Draw) -> Operations:
+    def result_scales(self, draw: OperatorDraw) -> Operations:
         """Adjacent multipliers between which a result changes, for each operation's result."""
         for _ in range(draw.size(12, 1)):
             operands, lane = tuple(draw.int8(2, 1, self.lanes)), draw.integer(0, self.lanes - 1)
-            for operator in (draw.add(), *map(draw.binary, BINARIES[:4])):
+            for operator in self._of(draw.add(), *map(draw.binary, BINARIES[:4])):
                 for requant in draw.adjacent_requants(operator.trace(*operands)["acc"][0, lane]):
                     scale = int(requant.multiplier[0]), int(requant.shift[0])
                     changes = {"requant": requant, "unsloped": scale}
                     yield Operation(with_members(operator, changes), operands)
 
     @test
-    def other_faults(self, draw: Draw) -> Operations:
+    def other_faults(self, draw: OperatorDraw) -> Operations:
         """Differences and squares on either side of int32, and products shifted out of it."""
+        self.require_faults()
         for _ in range(draw.size(8, 1)):
             full, left = (2**31 - 1, 2**31 - 1), draw.choice((1, 1, draw.integer(2, 17)))
             down, up = _requant(2**30, -23), _requant(100, draw.integer(16, 20))
-            for operator in (
+            for operator in self._of(
                 Sub(draw.choice((INT8, INT8[::-1])), full, (3, 3), down),
                 SquaredDifference((0, 0), full, (left, draw.choice((0, 1, left))), down),
                 Mul((0, 0), up),

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_models.numerics.arrays import Array, Shape
 from npu_models.numerics.floats import quietly
 from npu_models.vector.formats import Format
@@ -11,11 +11,11 @@ from npu_models.vector.formats import Format
 FRACTION = 2**23 - 1
 
 
-def one_of(draw: Draw, shape: Shape, *options: Array | int) -> Array:
+def one_of(draw: OperatorDraw, shape: Shape, *options: Array | int) -> Array:
     return np.choose(draw.integers(0, len(options) - 1, shape), np.broadcast_arrays(*options))
 
 
-def patterns(draw: Draw, shape: Shape, bits: int) -> Array:
+def patterns(draw: OperatorDraw, shape: Shape, bits: int) -> Array:
     """Noise, a few ones, a few zeros, runs of either, and noise that ends in such a run."""
     noise, (first, second, third) = (
         draw.integers(0, 2**bits - 1, shape),
@@ -26,14 +26,14 @@ def patterns(draw: Draw, shape: Shape, bits: int) -> Array:
     return one_of(draw, shape, either, either, ~either) & 2**bits - 1
 
 
-def assembled(draw: Draw, exponents: Array, fractions: Array | None = None) -> Array:
+def assembled(draw: OperatorDraw, exponents: Array, fractions: Array | None = None) -> Array:
     shape = exponents.shape
     fractions = patterns(draw, shape, 23) if fractions is None else fractions
     signs = draw.integers(0, 1, shape) << 31
     return (signs | exponents.clip(0, 255) << 23 | fractions).astype(np.uint32)
 
 
-def corners(draw: Draw, shape: Shape) -> Array:
+def corners(draw: OperatorDraw, shape: Shape) -> Array:
     ends = one_of(draw, shape, 0, 0, 0, 1, 2, 253, 254, 255, 255)
     anywhere, middle = draw.integers(0, 255, shape), draw.integers(100, 160, shape)
     return assembled(draw, one_of(draw, shape, ends, anywhere, middle))
@@ -43,7 +43,7 @@ def _exponents(x: Array) -> Array:
     return (x >> 23 & 255).astype(np.int64)
 
 
-def addends(draw: Draw, shape: Shape) -> tuple[Array, Array]:
+def addends(draw: OperatorDraw, shape: Shape) -> tuple[Array, Array]:
     """At every alignment, and so alike that they cancel to any depth."""
     a = corners(draw, shape)
     gap = one_of(draw, shape, draw.integers(-28, 28, shape), draw.integers(-2, 2, shape))
@@ -58,21 +58,21 @@ def addends(draw: Draw, shape: Shape) -> tuple[Array, Array]:
     return a, one_of(draw, shape, near, near, past_a_tie, past_a_tie, twin, corners(draw, shape))
 
 
-def _towards_the_ends(draw: Draw, x: Array) -> Array:
+def _towards_the_ends(draw: OperatorDraw, x: Array) -> Array:
     """Powers of two that take a number to the ends of the range, and past them."""
     shape = x.shape
     subnormal, overflow = draw.integers(-26, 2, shape), draw.integers(252, 256, shape)
     return one_of(draw, shape, subnormal, overflow, draw.integers(0, 255, shape)) - _exponents(x)
 
 
-def factors(draw: Draw, shape: Shape) -> tuple[Array, Array]:
+def factors(draw: OperatorDraw, shape: Shape) -> tuple[Array, Array]:
     a = corners(draw, shape)
     aimed = assembled(draw, _towards_the_ends(draw, a) + 127)
     b = one_of(draw, shape, aimed, aimed, corners(draw, shape))
     return tuple(np.where(draw.rng.random(shape) < 0.25, _past_a_tie(draw, shape), (a, b)))
 
 
-def _past_a_tie(draw: Draw, shape: Shape) -> tuple[Array, Array]:
+def _past_a_tie(draw: OperatorDraw, shape: Shape) -> tuple[Array, Array]:
     """Factors whose product's low half is often a tie but for one bit, down to the very last."""
     odd = inverse = draw.integers(2**23, 2**24 - 1, shape) | 1
     for _ in range(3):  # each Newton step doubles the right bits of an inverse modulo 2^24
@@ -85,14 +85,14 @@ def _past_a_tie(draw: Draw, shape: Shape) -> tuple[Array, Array]:
     return a, b
 
 
-def scalings(draw: Draw, shape: Shape) -> tuple[Array, Array]:
+def scalings(draw: OperatorDraw, shape: Shape) -> tuple[Array, Array]:
     a = corners(draw, shape)
     powers = one_of(draw, shape, _towards_the_ends(draw, a), patterns(draw, shape, 32))
     return a, powers.astype(np.uint32)
 
 
 @quietly
-def narrowings(draw: Draw, shape: Shape, format: Format) -> Array:
+def narrowings(draw: OperatorDraw, shape: Shape, format: Format) -> Array:
     """At a format's ties and one bit to either side, from its smallest number past its largest."""
     if format.is_float:
         limits = ml_dtypes.finfo(format.dtype)
@@ -114,7 +114,7 @@ def narrowings(draw: Draw, shape: Shape, format: Format) -> Array:
 
 
 @quietly
-def ordinary(draw: Draw, shape: Shape, format: Format) -> Array:
+def ordinary(draw: OperatorDraw, shape: Shape, format: Format) -> Array:
     """Values of a format, nearly all of a size at which sums and functions stay finite."""
     if not format.is_float:
         limit = {Format.INT32: 2**20, Format.INT8: 128, Format.INT4: 8, Format.BOOL: 1}[format]

@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Bench, Operations, test
-from npu_dv.kit.bench.case import Operation
-from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.stream import Stream
-from npu_dv.operators.adapter import Fields
-from npu_dv.operators.draw import Draw, poison
-from npu_models import Lookup, NpuConfig
+from npu_dv.kit.bench.tests import test
+from npu_dv.operators.bench import OperatorBench
+from npu_dv.operators.draw import OperatorDraw, poison
+from npu_dv.operators.operation import Fields, Operation, Operations
+from npu_models import Lookup
 from npu_models.compiler.packets import int8, reserved
 from npu_models.numerics.layout import Field, Lanes, Layout
 
@@ -16,17 +14,10 @@ USER = Layout(Field("lanes", 8), int8("position"), Field("is_entry", 1), reserve
 ENTRIES = 256
 
 
-class LookupBench(Bench):
+class LookupBench(OperatorBench):
     name = "lookup"
-
-    @classmethod
-    def our_design(cls, config: NpuConfig) -> Design:
-        return Design(
-            top="npu_lookup",
-            parameters={"LANES": config.lanes},
-            input=Stream("s_axis", Layout(Lanes(config.lanes, int8("x"))), USER),
-            output=Stream("m_axis", Layout(Lanes(config.lanes, int8("result"))), keep=True),
-        )
+    takes = Layout(Lanes(2, int8("x")), *USER.arguments)
+    gives = Layout(Lanes(2, int8("result")))
 
     def fields(self, operation: Operation) -> Fields:
         """Only the entries that will be read are written, and in no fixed order."""
@@ -45,14 +36,14 @@ class LookupBench(Bench):
         }
 
     @test
-    def random(self, draw: Draw) -> Operations:
+    def random(self, draw: OperatorDraw) -> Operations:
         """Any table, on rows of any length, with a new table straight after."""
         for _ in range(draw.size(20, 5)):
             shape = (draw.integer(1, draw.size(60, 3)), draw.integer(1, 3 * self.lanes))
             yield Operation(draw.lookup(), (draw.int8(*shape),))
 
     @test
-    def every_entry(self, draw: Draw) -> Operations:
+    def every_entry(self, draw: OperatorDraw) -> Operations:
         """Each entry in each lane, in a table and then in its complement."""
         lookup = draw.lookup()
         x = draw.rng.permuted(np.arange(-128, 128).repeat(self.lanes).reshape(ENTRIES, -1), axis=0)

@@ -4,14 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Bench, Operations, test
-from npu_dv.kit.bench.case import Operation
-from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.stream import Stream
-from npu_dv.operators.adapter import Fields
+from npu_dv.kit.bench.tests import test
+from npu_dv.operators.bench import OperatorBench
 from npu_dv.operators.block_operators import TileSums
-from npu_dv.operators.draw import Draw, poison
-from npu_models import NpuConfig
+from npu_dv.operators.draw import OperatorDraw, poison
+from npu_dv.operators.operation import Fields, Operation, Operations
 from npu_models.compiler.packets import int8, reserved
 from npu_models.numerics.arrays import INT8, INT32, Array
 from npu_models.numerics.layout import Field, Lanes, Layout
@@ -26,29 +23,18 @@ USER = Layout(
 )
 
 
-class MacArrayBench(Bench):
+class MacArrayBench(OperatorBench):
     name = "mac_array"
-
-    @classmethod
-    def our_design(cls, config: NpuConfig) -> Design:
-        data = Layout(Lanes(config.rows * config.lanes, int8("x")), Lanes(config.lanes, *LANE))
-        sums = Layout(Lanes(config.lanes, Field("result", 32, signed=True)))
-        return Design(
-            top="npu_mac_array",
-            parameters={"ROWS": config.rows, "LANES": config.lanes},
-            input=Stream("s_axis", data, USER),
-            output=Stream(
-                "m_axis", sums, Layout(Lanes(config.lanes, Field("fault", 1))), keep=True
-            ),
-        )
+    takes = Layout(Lanes(2, int8("x"), *LANE), *USER.arguments)
+    gives = Layout(Lanes(2, Field("result", 32, signed=True), Field("fault", 1)))
 
     @property
     def rows(self) -> int:
-        return self.design.input.slots["x"].count // self.lanes
+        return self.input.slots["x"].count // self.lanes
 
     def fields(self, operation: Operation) -> Fields:
         sums, (x,) = operation.operator, operation.inputs
-        (pixels, terms, _), rows, slots = x.shape, self.rows, self.design.input.slots
+        (pixels, terms, _), rows, slots = x.shape, self.rows, self.input.slots
         tiles = -(-pixels // rows)
         words = poison(slots["x"].field, (tiles * rows, terms, self.lanes))
         words[:pixels] = x
@@ -76,7 +62,7 @@ class MacArrayBench(Bench):
         rows = np.arange(1, beats + 1)
         return np.asarray((rows % self.rows == 0) | (rows == beats))
 
-    def _sums(self, draw: Draw, pixels: int, terms: int, channels: int) -> Operation:
+    def _sums(self, draw: OperatorDraw, pixels: int, terms: int, channels: int) -> Operation:
         convolution = np.arange(terms)[:, None] % self.lanes
         depthwise = np.arange(channels) // draw.integer(1, 3)
         anything = draw.integers(0, self.lanes - 1, (terms, channels))
@@ -90,7 +76,7 @@ class MacArrayBench(Bench):
         return Operation(sums, (draw.int8(pixels, terms, self.lanes),))
 
     @test
-    def random(self, draw: Draw) -> Operations:
+    def random(self, draw: OperatorDraw) -> Operations:
         """Convolution, depthwise and arbitrary choices of input byte, over several tiles."""
         for _ in range(draw.size(40, 10)):
             pixels = draw.integer(1, draw.size(5, 2) * self.rows)
@@ -98,21 +84,21 @@ class MacArrayBench(Bench):
             yield self._sums(draw, pixels, draw.integer(1, draw.size(100, 10)), channels)
 
     @test
-    def ragged_tiles(self, draw: Draw) -> Operations:
+    def ragged_tiles(self, draw: OperatorDraw) -> Operations:
         """Every count of live rows against every count of live lanes."""
         for rows in range(1, self.rows + 1):
             for channels in draw.size(range(1, self.lanes + 1), [draw.integer(1, self.lanes)]):
                 yield self._sums(draw, rows, draw.integer(1, 4), channels)
 
     @test
-    def short_sums(self, draw: Draw) -> Operations:
+    def short_sums(self, draw: OperatorDraw) -> Operations:
         """Sums that end before, just as and just after the last tile has drained."""
         rows = self.rows
         for terms in (1, 2, rows - 1, rows, rows + 1):
             yield self._sums(draw, draw.size(12, 3) * rows, terms, self.lanes)
 
     @test
-    def extremes(self, draw: Draw) -> Operations:
+    def extremes(self, draw: OperatorDraw) -> Operations:
         """The largest products of either sign, in sums long enough to carry far."""
         for input_zero_point in INT8:
             for weight_zero_point in INT8:
@@ -130,8 +116,9 @@ class MacArrayBench(Bench):
                 yield Operation(sums, (x,))
 
     @test
-    def faults(self, draw: Draw) -> Operations:
+    def faults(self, draw: OperatorDraw) -> Operations:
         """Partial sums that reach the end of int32, pass it by one, or pass it and return."""
+        self.require_faults()
         for _ in range(draw.size(40, 6)):
             base = self._sums(draw, self.rows, draw.integer(1, 6), draw.integer(1, self.lanes))
             sums, (x,) = base.operator, base.inputs

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from npu_dv.operators.draw import BINARIES, Draw
+from npu_dv.operators.draw import BINARIES, OperatorDraw
 from npu_models import (
     AveragePool,
     BatchMatMul,
@@ -36,7 +36,7 @@ MOVEMENTS = ("transpose", "slice", "pad", "tile", "gather", "concatenate")
 class Network:
     """Builds a graph, and keeps each tensor's value on one input."""
 
-    def __init__(self, draw: Draw, *inputs: Array) -> None:
+    def __init__(self, draw: OperatorDraw, *inputs: Array) -> None:
         self.draw = draw
         self.values = list(inputs)
         self.layers: list[Layer] = []

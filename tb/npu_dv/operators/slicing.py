@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Operation
-from npu_dv.npu.blocks.vpu_operator import LaneProgram, optional_instructions, with_instructions
 from npu_dv.operators.block_operators import Moves, TileSums
+from npu_dv.operators.lane_program import LaneProgram, optional_instructions, with_instructions
+from npu_dv.operators.operation import Operation
 from npu_models import (
     BatchMatMul,
     Conv2D,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Operation
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
+from npu_dv.operators.operation import Operation
 from npu_models import Softmax
 from npu_models.numerics.arrays import INT32, Array
 from npu_models.numerics.fixed_point import rshift
@@ -17,7 +17,12 @@ class Edges:
     """Rows of maxima and two lower logits, each at the multiplier where a result changes."""
 
     def __init__(
-        self, draw: Draw, count: int, farthest: float, most_copies: int, most_maxima: int = 1
+        self,
+        draw: OperatorDraw,
+        count: int,
+        farthest: float,
+        most_copies: int,
+        most_maxima: int = 1,
     ) -> None:
         """`farthest` is how far below the maximum, as a real number, the lowest logit may lie."""
         self._draw, self._shift = draw, draw.integers(18, 23, count)
@@ -73,7 +78,7 @@ class Edges:
         return Operation(softmax, (self._draw.rng.permutation(logits).astype(np.int8)[None],))
 
 
-def all_but_equal(draw: Draw, shift: int) -> Iterator[Operation]:
+def all_but_equal(draw: OperatorDraw, shift: int) -> Iterator[Operation]:
     """Rows in which the smallest differences show.
 
     512 equal logits give the lowest result, and all go up a step once one term is any smaller.

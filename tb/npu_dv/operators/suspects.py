@@ -1,13 +1,14 @@
 """The usual mistakes in int8 hardware, each as the result that it would give."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Operation, with_members
+from npu_dv.operators.operation import Operation, with_members
 from npu_models import AveragePool, Conv2D, DepthwiseConv2D, Requant, Softmax
-from npu_models.numerics.arrays import INT8, Array
+from npu_models.numerics.arrays import INT8, Array, Shape
 from npu_models.numerics.fixed_point import DIVISION_RULES, divide, high, rshift, wide
 from npu_models.reference.operator import Trace
 from npu_models.reference.pooling import Pool
@@ -23,9 +24,37 @@ ROUNDING_TOLD = {
     "floor": "truncation: the last shift or division rounds down",
     "to_zero": "truncation: the last shift or division rounds towards zero",
     "single": "single rounding of the whole product",
+    "single_away": "single rounding of the whole product, with ties away from zero",
+    "single_even": "single rounding of the whole product, with ties to even",
     "truncate": "truncation: the whole product is shifted without rounding",
 }
 WRAP = "the result wraps instead of saturating"
+
+
+@dataclass(frozen=True)
+class OperatorOrigin:
+    """Explains a mismatch by an operator's own steps."""
+
+    operation: Operation
+
+    @property
+    def name(self) -> str:
+        return str(self.operation.operator.name)
+
+    @cached_property
+    def _trace(self) -> Trace:
+        return self.operation.operator.trace(*self.operation.inputs)
+
+    def steps(self, index: Shape) -> Mapping[str, object]:
+        shape = np.atleast_1d(self._trace["result"]).shape
+        steps = {n: value for n, value in self._trace.items() if n not in ("result", "fault")}
+        return {name: np.broadcast_to(value, shape)[index] for name, value in steps.items()}
+
+    def told(self, values: Array, index: Shape) -> str:
+        return str(self.operation.operator.told(values, index))
+
+    def suspects(self) -> Suspects:
+        return suspects(self.operation, self._trace)
 
 
 def suspects(origin: Operation, trace: Trace) -> Suspects:

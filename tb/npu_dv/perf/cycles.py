@@ -7,6 +7,7 @@ from npu_dv.inference.plan import Plan
 from npu_dv.inference.tensor_files import random_inputs
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run.runner import Runner
+from npu_dv.npu.graph_run import OurNpu
 from npu_dv.perf.rounds import Figures
 from npu_models import NpuConfig
 from npu_models.compiler.bands import limits_of
@@ -24,7 +25,7 @@ def measure(runner: Runner, models: dict[str, Path]) -> Figures:
 
 def _cycles(runner: Runner, path: Path, config: NpuConfig) -> dict[str, int]:
     model = read_model(path, limits_of(config))
-    run, lost = Plan(model, config).run(random_inputs(model, 1), runner), Counter[str]()
+    run, lost = Plan(model, OurNpu(config)).run(random_inputs(model, 1), runner), Counter[str]()
     if not run.passed:
         raise ToolError(f"{path} fails on the RTL; see `npu-dv run`")
     for layer in run.layers:

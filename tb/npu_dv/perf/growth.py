@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Case, Operation, Phase
+from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.bench.case_file import SavedCase, save_case
 from npu_dv.kit.ports.traffic import Traffic
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
+from npu_dv.operators.operation import Operation
 from npu_dv.perf.commands import cost_of
 from npu_dv.perf.rounds import Figures, worst_of
 from npu_models import load_model
@@ -38,7 +39,7 @@ def measure(model: Path | None) -> Figures:
 
 
 def _beats(folder: Path, factor: int) -> tuple[object, ...]:
-    draw, spread, phases = Draw(1), np.full(8, 1e5), []
+    draw, spread, phases = OperatorDraw(1), np.full(8, 1e5), []
     for seed in range(factor * BEATS // BEATS_PER_PHASE):
         acc = draw.rng.normal(0, spread, (BEATS_PER_PHASE, 8)).astype(np.int32)
         phases.append(Phase((Operation(draw.requant(spread), (acc,)),), Traffic.random(0.3, seed)))

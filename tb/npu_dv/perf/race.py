@@ -16,12 +16,14 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles
 from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStreamSource
 
-from npu_dv.kit.bench.case import Operation
 from npu_dv.kit.ports.bulk_transport import BulkTransport
+from npu_dv.kit.ports.design import INPUT, OUTPUT
 from npu_dv.kit.ports.stream import Beats
 from npu_dv.kit.ports.traffic import Traffic
 from npu_dv.kit.ports.transport import CLOCK_NS, PULSE_FILE, Request
-from npu_dv.operators.draw import Draw
+from npu_dv.npu.blocks.requant import RequantBlock
+from npu_dv.operators.draw import OperatorDraw
+from npu_dv.operators.operation import Operation
 from npu_dv.operators.requant import RequantBench
 from npu_models.numerics.arrays import Array
 
@@ -39,7 +41,7 @@ class _BusWithoutKeep(AxiStreamBus):  # type: ignore[misc]
 
 @cocotb.test()
 async def race(harness: Any) -> None:
-    bench, draw, side = RequantBench(), Draw(1), SIDE_FILE.read_text()
+    bench, draw, side = RequantBlock(), OperatorDraw(1), SIDE_FILE.read_text()
     operations = []
     for _ in range(PACKETS):
         spread = 2.0 ** draw.rng.uniform(8, 24, bench.lanes)
@@ -47,6 +49,7 @@ async def race(harness: Any) -> None:
         operations.append(Operation(draw.requant(spread), (acc,)))
     expected = np.concatenate([each.operator(*each.inputs) for each in operations])
 
+    bench.wiring  # noqa: B018 - elaborated before the clock starts
     started = time.process_time()
     if side == "bulk":
         answers = await _in_bulk(harness, bench, operations)
@@ -58,12 +61,14 @@ async def race(harness: Any) -> None:
 
 
 async def _in_bulk(harness: Any, bench: RequantBench, operations: list[Operation]) -> list[Array]:
-    transport, answers = BulkTransport(harness, bench.design), []
+    transport, answers = BulkTransport(harness, bench.wiring), []
     for repeat in range(BULK_REPEATS):
-        beats = Beats.join([bench.encode(operation) for operation in operations])
-        exchange = await transport.exchange(Request(beats, TRAFFIC, len(beats), 200, repeat == 0))
+        beats = Beats.join([bench.encode(operation)[INPUT] for operation in operations])
+        exchange = await transport.exchange(
+            Request({INPUT: beats}, TRAFFIC, {OUTPUT: len(beats)}, 200, repeat == 0)
+        )
         assert exchange.failure is None
-        answers.append(bench.design.output.unpack(exchange.received, "result").astype(np.int8))
+        answers.append(bench.output.unpack(exchange.received[OUTPUT], "result").astype(np.int8))
     return answers
 
 
@@ -84,7 +89,7 @@ async def _with_cocotbext(
     harness.rst_n.value = 1
 
     for operation in operations:
-        beats = bench.encode(operation)
+        beats = bench.encode(operation)[INPUT]
         words = [int.from_bytes(row.tobytes(), "little") for row in beats.data] if tuned else None
         user = int.from_bytes(beats.user[0].tobytes(), "little")
         source.send_nowait(AxiStreamFrame(words or beats.data.tobytes(), tuser=user))

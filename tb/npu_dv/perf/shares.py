@@ -6,6 +6,7 @@ from collections import Counter
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run.regression import Selection, chosen_jobs
 from npu_dv.kit.run.runner import Runner
+from npu_dv.npu.suite import our_suite
 from npu_dv.perf.rounds import Figures, median_of
 
 ROUNDS = 3
@@ -13,7 +14,7 @@ PYTHON = ("stimulus", "reference", "scoreboard", "coverage")
 
 
 def measure(runner: Runner) -> Figures:
-    jobs, rounds = chosen_jobs(Selection()), []
+    jobs, rounds = chosen_jobs(Selection(suite=our_suite())), []
     for job in {job.build_kind: job for job in jobs}.values():
         runner.build(runner.spec(job, waves=False))
     for _ in range(ROUNDS):

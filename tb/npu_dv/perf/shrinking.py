@@ -9,6 +9,7 @@ from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run.replay import replay, shrink
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.npu import rtl
+from npu_dv.npu.benches import block_ref, job_of
 
 # Block: the module, its right text and the wrong one
 BUGS = {
@@ -32,9 +33,9 @@ def _seconds(block: str, module: str, right: str, wrong: str) -> float:
         folder = Path(name)
         (folder / source.name).write_text(source.read_text().replace(right, wrong))
         runner = Runner(Settings(rtl=folder, output=folder))
-        case = Job(block, "random", 1).case()
-        if replay(case, runner).passed:
+        job = job_of(Job(block_ref(block), "random", 1).case())
+        if replay(job, runner).passed:
             raise ToolError(f"{source}: planting {wrong!r} for {right!r} no longer fails {block}")
         started = time.monotonic()
-        shrink(replay(case, runner, trace=False), runner)
+        shrink(replay(job, runner, trace=False), runner)
         return time.monotonic() - started

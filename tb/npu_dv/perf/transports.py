@@ -10,13 +10,14 @@ from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run.runner import Runner
 from npu_dv.kit.sim.build import Build
 from npu_dv.kit.sim.launch import Launch, simulate
+from npu_dv.npu.benches import block_ref
 from npu_dv.perf.rounds import ROUNDS, Figures, median_of
 
 RIVALS = ("cocotbext_axi", "cocotbext_axi_tuned")
 
 
 def measure(runner: Runner) -> Figures:
-    spec = runner.spec(Job("requant", "random", 1), waves=False)
+    spec = runner.spec(Job(block_ref("requant"), "random", 1), waves=False)
     bulk, per_beat = runner.build(spec), runner.build(replace(spec, bulk=False))
     builds = {"bulk": bulk} | dict.fromkeys(RIVALS, per_beat)
     rounds = [{side: _speed(side, build) for side, build in builds.items()} for _ in range(ROUNDS)]

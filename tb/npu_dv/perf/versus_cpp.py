@@ -7,14 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Case, Operation, Phase
-from npu_dv.kit.bench.job import JOB_FILE, MESSAGES, Job
+from npu_dv.kit.bench.case import Case, Phase
+from npu_dv.kit.bench.job import JOB_FILE, MESSAGES
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run.runner import Runner
 from npu_dv.kit.sim.build import BuildSpec, compiler_settings
 from npu_dv.kit.sim.launch import Launch, simulate
 from npu_dv.kit.sim.toolchain import toolchain
+from npu_dv.npu.benches import job_of
 from npu_dv.npu.top.inference import Inference
+from npu_dv.operators.operation import Operation
 from npu_dv.perf.rounds import Figures, median_of
 from npu_models import Graph
 
@@ -24,7 +26,7 @@ HARNESS = Path(__file__).resolve().with_name("replay.cpp")
 
 def measure(runner: Runner, graph: Graph) -> Figures:
     x = np.random.default_rng(1).integers(-128, 128, (INFERENCES, *graph.inputs[0].shape), np.int8)
-    job = Job.of(Case("top", "race", 1, (Phase((Operation(Inference(graph), (x,)),)),)))
+    job = job_of(Case("top", "race", 1, (Phase((Operation(Inference(graph), (x,)),)),)))
     spec = runner.spec(job, waves=False)
     build, ours, theirs = runner.build(spec), [], []
     with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:

@@ -7,7 +7,7 @@ import numpy as np
 
 from npu_dv.inference.runtimes.child import TFLM
 from npu_dv.inference.runtimes.parent import RefusedError, run_on
-from npu_dv.kit.bench.case import with_members
+from npu_dv.operators.operation import with_members
 from npu_models import AveragePool, Layer, ModelError, Pad, Softmax, Window
 from npu_models.graph.model import Model, Step
 from npu_models.numerics.arrays import INT8, Array

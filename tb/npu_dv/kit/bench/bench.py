@@ -1,177 +1,269 @@
-"""What a bench is: tests that draw operations, and how an operation crosses the block's ports."""
+"""What a bench is: a design, a reference, and tests that draw operations."""
 
-import math
-from abc import ABC, abstractmethod
+import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from npu_dv.kit.bench.case import BULK, COCOTBEXT, PER_BEAT, Case, Operation, Phase
-from npu_dv.kit.check.comparison import Expected, one_packet, row_places
+from npu_dv.kit.bench.burst import Burst
+from npu_dv.kit.bench.candidates import Candidates, fewer_beats, plainer_values
+from npu_dv.kit.bench.case import Case
+from npu_dv.kit.bench.draw import Draw
+from npu_dv.kit.bench.field_bins import sample_fields
+from npu_dv.kit.bench.reference import ReferenceOrigin, expected_of, joined_results, results_of
+from npu_dv.kit.bench.stimulus import Stimulus
+from npu_dv.kit.bench.tests import Test, test
+from npu_dv.kit.bench.transaction import Transaction, beats_of, checked
+from npu_dv.kit.bench.user_code import call, is_theirs, place_of
+from npu_dv.kit.bench.waiver import Waiver
+from npu_dv.kit.check.bins import Bins
+from npu_dv.kit.check.comparison import Expected
+from npu_dv.kit.core.errors import BenchError, UsageError
+from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.elaboration import Elaboration
+from npu_dv.kit.ports.file_list import located
 from npu_dv.kit.ports.loopback import Loopback
-from npu_dv.kit.ports.stream import Beats, Stream
+from npu_dv.kit.ports.stream import Beats
 from npu_dv.kit.ports.traffic import Stalls, Traffic
-from npu_dv.operators.adapter import Adapter, Fields
-from npu_dv.operators.draw import Draw, poison
-from npu_models import NpuConfig
-from npu_models.compiler.packets import int8
+from npu_dv.kit.ports.wiring import Wiring, wiring_of
 from npu_models.numerics.arrays import Array
-from npu_models.numerics.layout import Field, Lanes, Layout
 
-Operations = Iterator[Operation]
-Generator = TypeVar("Generator", bound=Callable[..., Operations])
+PATIENCE = 10_000
 
 
-@dataclass(frozen=True)
-class Test:
-    generator: str  # the name of the bench's method
-    transport: str = BULK
+class Bench:
+    """A subclass sets `design` and writes `reference`; docs/benches.md has the rest.
 
-
-def test(method: Generator) -> Generator:
-    """Makes a bench's method a test. It is given a Draw and yields operations."""
-    method.is_test = True  # type: ignore[attr-defined]
-    return method
-
-
-def int8_results(lanes: int) -> Stream:
-    """The output of the blocks that give a word of int8 and a fault flag for each lane."""
-    data, user = Layout(Lanes(lanes, int8("result"))), Layout(Lanes(lanes, Field("fault", 1)))
-    return Stream("m_axis", data, user, keep=True)
-
-
-class Bench(ABC):
-    """A subclass is one block's bench. Clocks, resets, stalls and draining are not its concern."""
+    An operation is then a Transaction of named arrays. A bench with operations of another kind
+    overrides the methods from `completed` on. Clocks, resets, stalls and draining are never its concern.
+    """
 
     name: ClassVar[str]
-    packets_matter: ClassVar[bool] = True  # else each beat stands alone, and tlast is optional
-    # Beside the methods marked with @test; `random` is one that every bench has.
-    other_tests: ClassVar[Mapping[str, Test]] = {"per_beat": Test("random", PER_BEAT)}
+    design: Design
+    reference: Callable[..., Any]
+    free_stimulus: ClassVar[bool] = True  # the tests random, corners and edges
+    keeps_state: ClassVar[bool] = False  # then each operation starts from a reset
+    items: ClassVar[tuple[int, int]] = (1, 2**20)  # the fewest and the most in a drawn operation
+    stimulus: ClassVar[Any] = None  # more tests, such as an OperatorStimulus
+    testplan: ClassVar[str | Path | Mapping[str, Any] | None] = None
+    waivers: ClassVar[Sequence[Waiver]] = ()
+    draw_type: ClassVar[type[Any]] = Draw
 
-    def __init__(self, config: NpuConfig | None = None, design: Design | None = None) -> None:
-        """`design` is a user's, which takes the place of our block."""
-        self.config = config or NpuConfig()
-        self._ours = self.our_design(self.config)
-        self.adapter = design and Adapter(design, self._ours, self.packets_matter)
-        self.design = design or self._ours
-        self.lanes = self.design.output.slots["result"].count
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
 
-    @classmethod
-    @abstractmethod
-    def our_design(cls, config: NpuConfig) -> Design:
-        """The block's module, parameters and streams."""
+    def __init__(self, config: Any = None, design: Design | None = None) -> None:
+        """`config` overrides parameters, and `design` takes the place of the class's own."""
+        self.config, self.design = config, design or self.design
+        if config:
+            self.design = replace(self.design, parameters={**self.design.parameters, **config})
 
-    def fields(self, operation: Operation) -> Fields:
-        """The fields of the beats that make the block do this, and each beat's tlast as `last`.
+    @property
+    def file(self) -> Path:
+        """The one that sets `design`, from whose folder its paths start."""
+        owner = next((each for each in type(self).__mro__ if "design" in vars(each)), type(self))
+        return Path(inspect.getfile(owner))
 
-        Without `last` the beats make one packet.
-        """
-        raise NotImplementedError
+    def built_from(self, rtl: Path | None) -> Design:
+        """The design with its files found. `rtl` is the folder given as RTL=."""
+        return located(self.design, self.file)
 
-    def encode(self, operation: Operation) -> Beats:
-        fields = self.fields(operation)
-        if self.adapter:
-            return self.adapter.pack(fields)
-        return self.design.input.pack(fields, fields.get("last"))
+    @cached_property
+    def wiring(self) -> Wiring:
+        return self.wired(Elaboration(self.built_from(None)))
 
-    def supports(self, operation: Operation) -> bool:
-        return not self.adapter or self.adapter.supports(operation, self.fields(operation))
+    def wired(self, elaboration: Elaboration) -> Wiring:
+        try:
+            return wiring_of(elaboration)
+        except UsageError as error:
+            raise UsageError(f"{self.file}: " * is_theirs(str(self.file)) + str(error)) from error
 
-    def describe_input(self, packet: Beats) -> str:
-        """A packet, for the transaction log."""
-        return self.design.input.describe(packet)
+    @property
+    def parameters(self) -> Mapping[str, Any]:
+        """Those of the top module as elaborated, local ones too."""
+        return self.wiring.module.parameters
 
-    def describe_output(self, packet: Beats) -> str:
-        return self.design.output.describe(packet)
+    def left_out(self, elaboration: Elaboration) -> Mapping[str, str]:
+        """Patterns of the tests that this RTL cannot run, each with the reason."""
+        return {}
 
-    def expect(self, operation: Operation) -> list[Expected]:
-        """What must come back. By default one packet, each row of the result starting a beat."""
-        trace = operation.operator.trace(*operation.inputs)
-        places = row_places(trace["result"].shape, self.lanes)
-        name, last = operation.operator.name, self.packet_ends(trace["result"], len(places))
-        return [Expected(name, trace["result"], places, last, trace["fault"], operation)]
+    def inner_designs(self) -> Sequence[Design]:
+        """Modules inside this one that have benches of their own, and so get no mutants here."""
+        return ()
 
-    def loopbacks(self, operation: Operation, expected: Sequence[Expected]) -> Iterator[Loopback]:
+    # Tests
+
+    @test
+    def random(self, draw: Any) -> Iterable[Any]:
+        """Every field at random, with values of every size."""
+        return self._stimulus.random(draw)
+
+    @test
+    def corners(self, draw: Any) -> Iterable[Any]:
+        """The ends of every field's range, against each other."""
+        return self._stimulus.corners(draw)
+
+    @test
+    def edges(self, draw: Any) -> Iterable[Any]:
+        """Adjacent values between which a result changes: ties, thresholds and rails."""
+        return self._stimulus.edges(draw)
+
+    def tests(self) -> dict[str, Test]:
+        members: dict[str, Any] = {}
+        for ancestor in reversed(type(self).__mro__):
+            members |= vars(ancestor) if ancestor is not Bench or self.free_stimulus else {}
+        own = {
+            name: Test(getattr(self, name), inspect.getdoc(method) or "")
+            for name, method in members.items()
+            if hasattr(method, "is_test")
+        }
+        return own | {
+            n: t
+            for n, t in (self.stimulus.tests(self) if self.stimulus else {}).items()
+            if n not in own
+        }
+
+    def traffic(self, draw: Draw) -> list[Traffic]:
+        """Each test runs under each of these in turn."""
+        wiring, patterns = self.wiring, usual_traffic(draw)
+        filling = Traffic(sink=Stalls(0.03, draw.size(400, 60), draw.integer(1, 2**30)))
+        patterns += [filling] * any(each.stalls for each in wiring.outputs)
+        for side in (wiring.inputs, wiring.outputs):
+            for channel in (each for each in side if each.stalls and len(side) > 1):
+                lagging = Traffic.random(0.4, draw.integer(1, 2**30), longest=12)
+                patterns.append(replace(lagging, only=channel.stream.prefix))
+        return patterns
+
+    @cached_property
+    def _stimulus(self) -> Stimulus:
+        def results(operation: Transaction) -> Mapping[str, Array]:
+            return joined_results(self._results(operation), self.wiring)
+
+        return Stimulus(self.wiring, self._constrained, results, self.items)
+
+    def _constrained(self, operation: Transaction) -> Transaction:
+        if not (constrain := getattr(self, "constrain", None)):
+            return operation
+        changes, operands = (
+            call(constrain, "constrain", operation.arguments(self.wiring)),
+            self.wiring.operands,
+        )
+        with _complaining(constrain, "constrain: "):
+            if not isinstance(changes or {}, Mapping) or not operands.keys() >= set(changes or ()):
+                raise ValueError(f"return a dictionary with some of {', '.join(operands)}")
+            values = {
+                n: checked(operands[n], x, operation.values[n].shape)
+                for n, x in (changes or {}).items()
+            }
+        return operation.with_values(**values)
+
+    def _results(self, operation: Transaction) -> dict[str, Any]:
+        if not hasattr(self, "reference"):
+            raise BenchError(
+                f"{self.file}: {type(self).__name__} has no reference; write that method"
+            )
+        returned = call(self.reference, "the reference", operation.arguments(self.wiring))
+        with _complaining(self.reference, "the reference "):
+            return results_of(returned, operation, self.wiring)
+
+    def _guesses(self, operation: Transaction) -> Iterator[tuple[str, Mapping[str, Array]]]:
+        suspects = getattr(self, "suspects", None)
+        found = call(suspects, "suspects", operation.arguments(self.wiring)) if suspects else {}
+        for told, returned in found.items():
+            with suppress(ValueError):  # a mistake may give what the port cannot hold
+                yield (
+                    told,
+                    joined_results(results_of(returned, operation, self.wiring), self.wiring),
+                )
+
+    # Operations
+
+    def completed(self, drawn: Iterable[Any], draw: Draw) -> Iterator[Any]:
+        """The operations for what a test yields. Raises ValueError for a wrong one."""
+        for each in drawn:
+            yield each if isinstance(each, Transaction) else self._stimulus.completed(draw, each)
+
+    def supports(self, operation: Any) -> bool:
+        """Whether a saved or a shrunk operation is within the design's limits."""
+        if (
+            not (isinstance(operation, Transaction) and operation.fits(self.wiring))
+            or operation.items < self.items[0]
+        ):
+            return False
+        kept = self._constrained(operation).values
+        return all(
+            np.array_equal(kept[n], x, x.dtype == float) for n, x in operation.values.items()
+        )
+
+    def settings(self, operation: Any) -> Mapping[str, Array]:
+        return {name: operation.values[name] for name in self.wiring.settings}
+
+    def encode(self, operation: Any) -> Mapping[str, Beats]:
+        """By channel."""
+        return {each.name: beats_of(operation, each) for each in self.wiring.inputs}
+
+    def expect(self, operation: Any) -> list[Expected]:
+        results, wiring = self._results(operation), self.wiring
+        origin = partial(ReferenceOrigin, operation, wiring, partial(self._guesses, operation))
+        with _complaining(self.reference, "the reference "):
+            return expected_of(results, operation, wiring, origin)
+
+    def loopbacks(self, operation: Any, expected: Sequence[Expected]) -> Iterator[Loopback]:
         """The input beats that must carry what the design itself gave."""
         return iter(())
 
-    def packet_ends(self, result: Array, beats: int) -> Array:
-        """The tlast of each output beat."""
-        return one_packet(beats)
+    def patience(self, operation: Any) -> int:
+        """The most cycles for which the design may move no beat, unless it states its own."""
+        return 0 if self.design.patience else PATIENCE + self.wiring.longest_delay
 
-    def patience(self, operation: Operation) -> int:
-        """The most cycles for which the block may move no beat."""
-        return 200
+    def judge(self, case: Case, burst: Burst) -> Failure | None:
+        """A check beyond the scoreboards', on a burst that has run."""
+        return None
 
-    def in_lanes(self, shape: tuple[int, ...], **tensors: ArrayLike) -> Fields:
-        """Fields for tensors sent row by row, with poison in the lanes past each row's end."""
-        *rows, channels = shape
-        words, dead = -(-channels // self.lanes), -channels % self.lanes
-        lanes = np.minimum(self.lanes, channels - self.lanes * np.arange(words))
-        fields: Fields = {"lanes": np.tile(lanes, math.prod(rows))[:, None]}
-        for name, tensor in tensors.items():
-            values = np.broadcast_to(np.asarray(tensor, np.int64), shape)
-            if dead:
-                junk = poison(self._ours.input.slots[name].field, (*rows, dead))
-                values = np.concatenate([values, junk], axis=-1)
-            fields[name] = values.reshape(-1, self.lanes)
-        return fields
+    def record(self, burst: Burst) -> Any:
+        """What a job that asks for the design's outputs gets back of a burst."""
+        comparisons = (each for board in burst.boards.values() for each in board.comparisons())
+        return tuple(each.actual.astype(each.expected.values.dtype) for each in comparisons)
 
-    @classmethod
-    def tests(cls) -> dict[str, Test]:
-        members: dict[str, Any] = {}
-        for ancestor in reversed(cls.__mro__):
-            members |= vars(ancestor)
-        marked = {name: Test(name) for name, value in members.items() if hasattr(value, "is_test")}
-        return marked | dict(cls.other_tests)
-
-    @classmethod
-    def purpose(cls, name: str) -> str:
-        chosen = cls.tests()[name]
-        if chosen.transport != BULK:
-            return f"Small `{chosen.generator}` cases through the {chosen.transport} transport."
-        return str(getattr(cls, chosen.generator).__doc__ or "")
-
-    def draw(self, name: str, seed: int, *, small: bool = False, aims: Sequence[str] = ()) -> Case:
-        """A test's operations under every kind of traffic.
-
-        A full case draws anew for each kind; a small one deals one draw out among them.
-        """
-        chosen = self.tests()[name]
-        draw = Draw(seed, f"{self.name}.{name}", small=small or chosen.transport != BULK, aims=aims)
-        patterns = _traffic_patterns(draw)
-        dealt = self._operations(chosen, draw)
-        if not dealt:  # nothing in this test is within a user's design's limits
-            return Case(self.name, name, seed, (), self.config, chosen.transport, self.design)
-        if draw.small:
-            hands = [dealt[n % len(dealt) :: len(patterns)] for n in range(len(patterns))]
+    def sample(self, bins: Bins, burst: Burst | None) -> None:
+        """Fills bins from a burst that has passed. Without one, it only declares them."""
+        if burst:
+            pairs = zip(burst.operations, burst.outputs(), strict=True)
         else:
-            hands = [dealt, *(self._operations(chosen, draw) or dealt for _ in patterns[1:])]
-        phases = [Phase(hand, traffic) for hand, traffic in zip(hands, patterns, strict=True)]
-        if chosen.transport != COCOTBEXT:  # whose source sends only whole packets
-            phases.insert(3, self._interrupted(draw, draw.choice(dealt)))
-        theirs = self.design if self.adapter else None
-        return Case(self.name, name, seed, tuple(phases), self.config, chosen.transport, theirs)
+            example = self._stimulus.completed(Draw(0), {})
+            pairs = zip([example], [self.expect(example)], strict=True)
+        for operation, outputs in pairs:
+            sample_fields(bins, operation, outputs, self.wiring, getattr(self, "cover", None))
 
-    def _operations(self, chosen: Test, draw: Draw) -> tuple[Operation, ...]:
-        drawn: Iterable[Operation] = getattr(self, chosen.generator)(draw)
-        if self.adapter:
-            drawn = [fitted for each in drawn for fitted in self.adapter.fit(each)]
-        return tuple(filter(self.supports, drawn))
+    def smaller(self, operation: Any, failure: Failure) -> Candidates:
+        return fewer_beats(operation, self.wiring)
 
-    def _interrupted(self, draw: Draw, operation: Operation) -> Phase:
-        """Stops in mid-packet behind a slow sink, so that the reset finds the design full."""
-        last = self.encode(operation).last
-        inside = np.flatnonzero(~last)
-        cut = int(draw.rng.choice(inside)) + 1 if inside.size else len(last)
-        return Phase((operation,), Traffic(sink=Stalls(0.6, 1, draw.integer(1, 2**30))), cut)
+    def plainer(self, operation: Any) -> Candidates:
+        return plainer_values(operation, self.wiring)
+
+    def describe(self, channel: Channel, packet: Beats) -> str:
+        """A packet, for the transaction log."""
+        return channel.stream.describe(packet)
 
 
-def _traffic_patterns(draw: Draw) -> list[Traffic]:
+@contextmanager
+def _complaining(function: Callable[..., Any], role: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise BenchError(f"{place_of(function, returning=True)}: {role}{error}") from error
+
+
+def usual_traffic(draw: Draw) -> list[Traffic]:
     seeds = draw.integers(1, 2**30, 4).tolist()
     return [
         Traffic(),

@@ -1,21 +1,22 @@
 """What the runner asks of one simulator process, and what it gets back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from npu_dv.kit.bench.bench import Bench
-from npu_dv.kit.bench.case import BULK, Case
+from npu_dv.kit.bench.case import Case
+from npu_dv.kit.bench.loading import BenchRef
+from npu_dv.kit.bench.phases import draw_case
+from npu_dv.kit.bench.tests import BULK
 from npu_dv.kit.core.archive import Archive, tagged
 from npu_dv.kit.core.failure import Failure
-from npu_dv.kit.ports.design import Design
-from npu_dv.npu.benches import BENCHES
-from npu_dv.npu.top.model_record import ModelRecord
-from npu_models import NpuConfig
 
 JOB_FILE = Path("job.npz")
 OUTCOME_FILE = Path("outcome.npz")
-PROGRESS_FILE = Path("progress")  # gains a byte for each inference that is done
+PROGRESS_FILE = Path("progress")  # a bench may add a byte for each part of a long job that is done
 
 
 @tagged("Job")
@@ -23,49 +24,58 @@ PROGRESS_FILE = Path("progress")  # gains a byte for each inference that is done
 class Job:
     """A test to draw from its seed in the simulator or, with `given`, a case to play as it is."""
 
-    block: str
+    ref: BenchRef
     test: str
     seed: int
-    config: NpuConfig = field(default_factory=NpuConfig)
     small: bool = False
-    design: Design | None = None
     given: Case | None = None
-    record: bool = False  # send back a model's outputs and cycles
+    record: bool = False  # send back the design's outputs
     shrink: Failure | None = None  # send back a small case that fails as this did
     mutants: tuple[int, ...] = ()  # play the case on each of these, and send back which fail
     aims: tuple[str, ...] = ()  # empty coverage bins
 
     @classmethod
-    def of(cls, case: Case, *, record: bool = False) -> "Job":
-        return cls(
-            case.block, case.test, case.seed, case.config, False, case.design, case, record=record
-        )
+    def of(cls, ref: BenchRef, case: Case, *, record: bool = False) -> "Job":
+        return cls(ref, case.test, case.seed, given=case, record=record)
+
+    @property
+    def bench(self) -> Bench:
+        return self.ref.bench
+
+    @property
+    def block(self) -> str:
+        return self.ref.name
 
     @property
     def name(self) -> str:
         return f"{self.block}.{self.test}"
 
-    @property
+    @cached_property
     def transport(self) -> str:
-        return (self.given or BENCHES[self.block].tests()[self.test]).transport
+        return (self.given or self.bench.tests()[self.test]).transport
 
     @property
     def stem(self) -> str:
         """What its files are called."""
         return f"{self.name}-{self.seed}"
 
+    @cached_property
+    def design_key(self) -> str:
+        """Equal for jobs on the same RTL."""
+        return repr(self.ref)
+
     @property
     def build_kind(self) -> tuple[object, ...]:
         """Equal for jobs that can share a build."""
-        return self.block, self.config, self.design and self.design.top, self.transport == BULK
-
-    def bench(self) -> Bench:
-        return BENCHES[self.block](self.config, self.design)
+        return self.design_key, self.transport == BULK
 
     def case(self) -> Case:
-        return self.given or self.bench().draw(
-            self.test, self.seed, small=self.small, aims=self.aims
+        """Raises Skip if the test cannot run on this design."""
+        ref = self.ref
+        case = self.given or draw_case(
+            ref.bench, self.test, self.seed, small=self.small, aims=self.aims
         )
+        return replace(case, config=ref.config, design=ref.design, source=ref.source)
 
 
 @tagged("Outcome")
@@ -74,7 +84,9 @@ class Outcome:
     compared: int = 0
     cycles: int = 0
     failure: Failure | None = None
-    record: ModelRecord | None = None
+    skipped: str = ""  # why the test cannot run
+    refusal: str = ""  # what is wrong with the bench
+    records: tuple[Any, ...] = ()  # one a burst
     shrunk: Case | None = None
     hits: Mapping[str, int] = field(default_factory=dict)  # by coverage bin
     tried: int = 0  # mutants

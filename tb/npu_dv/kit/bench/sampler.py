@@ -1,53 +1,43 @@
-"""Samples each phase of a case."""
+"""Samples each burst of a case."""
 
-import numpy as np
+from collections import Counter
 
 from npu_dv.kit.bench.bench import Bench
-from npu_dv.kit.bench.case import Phase
-from npu_dv.kit.bench.observer import Observer
+from npu_dv.kit.bench.burst import Burst, Observer
 from npu_dv.kit.check.bins import Bins
-from npu_dv.kit.ports.stream import Beats, Stream
-from npu_dv.kit.ports.transport import Exchange, Request
-from npu_dv.npu import block_bins as blocks
-from npu_dv.npu.blocks.vpu_bins import vpu
-from npu_dv.npu.top import bins as top
+from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.channel import STATES
+from npu_dv.kit.ports.design import INPUT, OUTPUT
 
-BLOCKS = vars(blocks) | {"vpu": vpu}
-STATES = ("idle", "starved", "held", "moving")  # by {tvalid, tready}
+_SIDES = {INPUT: "input", OUTPUT: "output"}
 
 
 class Sampler(Observer):
     def __init__(self, bench: Bench) -> None:
         self._bench, self._bins = bench, Bins()
-        self._sample(bench.design.input.no_beats(), bench.design.output.no_beats())
+        bench.sample(self._bins, None)
+        self._bins.hits = Counter(dict.fromkeys(self._bins.hits, 0))
         self._stalls(0, interrupted=False)
 
     @property
     def hits(self) -> dict[str, int]:
         return {f"{self._bench.name}.{name}": count for name, count in self._bins.hits.items()}
 
-    def after(self, phase: Phase, request: Request, exchange: Exchange) -> None:
-        self._stalls(exchange.handshakes, interrupted=not request.drain)
-        if request.drain and not exchange.failure and len(exchange.received) == request.replies:
-            self._sample(request.beats, exchange.received)
-
-    def _sample(self, sent: Beats, got: Beats) -> None:
-        bench = self._bench
-        if bench.name == "top":
-            top.sample(self._bins, sent, got, bench.config)
-        elif not bench.adapter and (sample := BLOCKS.get(bench.name)):
-            fields = _fields(bench.design.input, sent), _fields(bench.design.output, got)
-            sample(self._bins, *fields, bench.config)
+    def after(self, burst: Burst, failure: Failure | None) -> None:
+        self._stalls(burst.exchange.handshakes, interrupted=not burst.request.drain)
+        if burst.operations and burst.request.drain and not failure:
+            self._bench.sample(self._bins, burst)
 
     def _stalls(self, handshakes: int, *, interrupted: bool) -> None:
-        """Bit {input's tvalid, tready, output's tvalid, tready} is set if a cycle had those."""
-        seen = np.array([handshakes >> n & 1 for n in range(16)]).reshape(4, 4)
-        for code, state in enumerate(STATES):
-            self._bins.flag(f"stall.input.{state}", seen[code].any())
-            self._bins.flag(f"stall.output.{state}", seen[:, code].any())
-        self._bins.flag("stall.both_held", seen[2, 2])
-        self._bins.flag("stall.reset_in_mid_packet", interrupted)
-
-
-def _fields(stream: Stream, beats: Beats) -> blocks.Fields:
-    return {name: stream.unpack(beats, name) for name in stream.slots} | {"last": beats.last}
+        """In each 16 bits, bit {source's valid, ready, sink's valid, ready} is set if a cycle had those."""
+        wiring, bins = self._bench.wiring, self._bins
+        for channels, masks in ((wiring.sources, (0xF, 4)), (wiring.sinks, (0x1111, 1))):
+            for n, channel in enumerate(channels):
+                name = _SIDES.get(channel.name, channel.stream.prefix)
+                for state in channel.states:
+                    wanted = masks[0] << masks[1] * STATES.index(state)
+                    bins.flag(f"stall.{name}.{state}", bool(handshakes >> 16 * n & wanted))
+        if wiring.channels.keys() == _SIDES.keys():
+            bins.flag("stall.both_held", handshakes >> 0b1010 & 1)
+        if wiring.design.reset:
+            bins.flag("stall.reset_in_mid_packet", interrupted)

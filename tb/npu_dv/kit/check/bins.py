@@ -17,9 +17,11 @@ class Bins:
         self.hits: Counter[str] = Counter()
 
     def flag(self, name: str, hit: ArrayLike) -> None:
+        """One bin, hit wherever `hit` is true."""
         self.hits[name] += int(np.count_nonzero(hit))
 
     def point(self, name: str, values: ArrayLike, wanted: Iterable[object]) -> None:
+        """A bin for each wanted value."""
         seen = dict(
             zip(*(part.tolist() for part in np.unique(values, return_counts=True)), strict=True)
         )
@@ -27,6 +29,7 @@ class Bins:
             self.hits[f"{name}.{value}"] += seen.get(value, 0)
 
     def by_sign(self, name: str, hit: Array, value: Array) -> None:
+        """Two bins, for hits at which `value` is positive and negative."""
         self.flag(f"{name}.positive", hit & (value > 0))
         self.flag(f"{name}.negative", hit & (value < 0))
 

@@ -1,17 +1,19 @@
 """An expected tensor, and its comparison with the beats that came in its place."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Operation
 from npu_dv.kit.check.rules import Rule
+from npu_dv.kit.ports.design import OUTPUT
 from npu_dv.kit.ports.stream import Beats
 from npu_models.numerics.arrays import Array, Shape
-from npu_models.reference.operator import NO_FAULT
+
+NOWHERE = np.zeros((), bool)
 
 
 def row_places(shape: Shape, lanes: int) -> Array:
@@ -26,6 +28,21 @@ def one_packet(beats: int) -> Array:
     return np.arange(beats) == beats - 1
 
 
+class Origin(Protocol):
+    """What computes an expected tensor, to explain a mismatch."""
+
+    @property
+    def name(self) -> str: ...
+
+    def steps(self, index: Shape) -> Mapping[str, object]:
+        """The operands and steps behind one value."""
+
+    def told(self, values: Array, index: Shape) -> str: ...
+
+    def suspects(self) -> Iterable[tuple[str, Array]]:
+        """Mistakes, each with the tensor that it would give. A masked value may be anything."""
+
+
 @dataclass(frozen=True)
 class Expected:
     """A tensor that should come out, and where in the beats each value should be."""
@@ -34,12 +51,21 @@ class Expected:
     values: Array
     places: Array  # [beat, lane] to row-major index; -1 for a lane that tkeep should mark dead
     last: Array
-    fault: Array  # broadcasts to `values`; where true, the fault flag counts and the value does not
-    origin: Operation | None = None  # what computes it, to explain a mismatch
+    # Broadcasts to `values`. Where true, the stream's `fault` field counts and the value does not.
+    fault: Array | None = None
+    origin: Origin | None = None
     layer: int | None = None
     render: Callable[[Array], str] | None = None  # for a word of fields rather than a tensor
-    rule: Rule | None = None  # then the lanes carry the bits of `values`
+    rule: Rule | None = None
     blanked: bool = False  # dead lanes must be zero
+    field: str = "result"
+    port: str = OUTPUT  # the channel
+    care: Array | None = None  # the bits of each value that count, if not all
+    axes: tuple[str, ...] = ()  # their names, if not a tensor's usual ones
+
+    @property
+    def faults(self) -> Array:
+        return np.broadcast_to(NOWHERE if self.fault is None else self.fault, self.values.shape)
 
 
 @dataclass(frozen=True)
@@ -53,10 +79,12 @@ class Comparison:
     faults: Array
     keep_wrong: Array  # by beat
     last_wrong: Array
+    came: Array | None = None  # by beat, where ids may overtake each other
 
     @cached_property
     def places(self) -> Array:
-        return self.expected.places[: len(self.beats)]
+        places = self.expected.places[: len(self.beats)]
+        return places if self.came is None else np.where(self.came[:, None], places, -1)
 
     @cached_property
     def wrong_lanes(self) -> Array:
@@ -64,10 +92,14 @@ class Comparison:
         expected, places = self.expected, self.places
         if expected.rule:
             differs = expected.rule.wrong(expected.values, self.typed).ravel()[places]
+        elif expected.care is not None:
+            differs = (self.lanes ^ expected.values.ravel()[places]) & expected.care.ravel()[
+                places
+            ] != 0
         else:
             differs = self.lanes != expected.values.ravel()[places]
-        if expected.fault.any():
-            should_fault = np.broadcast_to(expected.fault, expected.values.shape).ravel()[places]
+        if expected.fault is not None and expected.fault.any():
+            should_fault = expected.faults.ravel()[places]
             differs = np.where(should_fault, ~self.faults, differs | self.faults)
         else:
             differs |= self.faults
@@ -76,12 +108,16 @@ class Comparison:
     @property
     def leaks(self) -> Array:
         """[beat, lane]: dead, and not the zero that it should be."""
-        return (self.places < 0) & (self.lanes != 0) if self.expected.blanked else NO_FAULT
+        return (self.places < 0) & (self.lanes != 0) if self.expected.blanked else NOWHERE
 
     @cached_property
     def wrong_beats(self) -> Array:
         wrong = self.wrong_lanes | self.leaks | (self.faults & (self.places < 0))
         return np.asarray(wrong.any(axis=1) | self.keep_wrong | self.last_wrong)
+
+    @property
+    def first_wrong_cycle(self) -> int:
+        return int(self.beats.cycle[np.argmax(self.wrong_beats)])
 
     @property
     def first_wrong(self) -> tuple[int, int, tuple[int, ...]]:
@@ -102,7 +138,8 @@ class Comparison:
 
     @cached_property
     def typed(self) -> Array:
-        """The bits that came, in the expected type. What never came is as expected."""
-        values = self.expected.values
-        got = self.actual.astype(f"u{values.itemsize}").view(values.dtype)
+        """What came, as its rule reads it. What never came is as expected."""
+        values, rule = self.expected.values, self.expected.rule
+        assert rule is not None
+        got = rule.decoded(self.actual, values.dtype)
         return np.where(self.tensor(self.places >= 0), got, values)

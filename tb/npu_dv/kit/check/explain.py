@@ -8,7 +8,6 @@ import numpy as np
 from npu_dv.kit.check.comparison import Comparison
 from npu_dv.kit.check.patterns import common_traits, mismatch_map
 from npu_dv.kit.core.failure import Failure
-from npu_dv.operators.suspects import suspects
 
 MOST_WITNESSES = 12
 
@@ -36,19 +35,14 @@ def _wrong_values(
     comparison: Comparison, others: Iterable[Comparison], where: str, cycle: int
 ) -> Failure:
     expected, origin = comparison.expected, comparison.expected.origin
-    (beat, lane, index), shape = comparison.first_wrong, expected.values.shape
-    should_fault = np.broadcast_to(expected.fault, shape)[index]
+    beat, lane, index = comparison.first_wrong
+    should_fault = expected.faults[index]
     faulted = comparison.faults[beat, lane]
-    told = origin.operator.told if origin else lambda values, place: str(values[place])
+    told = origin.told if origin else lambda values, place: str(values[place])
     actual = comparison.typed if expected.rule else comparison.actual
     wanted = "a fault" if should_fault else told(expected.values, index)
     got = "a fault" if faulted else told(actual, index)
-    trace = origin.operator.trace(*origin.inputs) if origin else {}
-    steps = [
-        f"{name}={np.broadcast_to(value, shape)[index]!s}"
-        for name, value in trace.items()
-        if name not in ("result", "fault")
-    ]
+    steps = [f"{name}={value!s}" for name, value in (origin.steps(index) if origin else {}).items()]
 
     wrong, live = int(comparison.wrong_lanes.sum()), int((comparison.places >= 0).sum())
     lines = [
@@ -66,7 +60,7 @@ def _wrong_values(
         "wrong fault" if should_fault or faulted else "wrong value",
         (*lines, *mismatch_map(comparison)),
         cycle,
-        subject=origin.operator.name if origin else "",
+        subject=origin.name if origin else "",
         layer=expected.layer,
         lane=lane,
     )
@@ -85,15 +79,15 @@ def _culprits(comparison: Comparison, others: Iterable[Comparison]) -> list[str]
 
 def _verdicts(comparison: Comparison) -> dict[str, bool]:
     origin = comparison.expected.origin
-    if origin is None:
+    if origin is None or comparison.expected.rule:
         return {}
-    trace = origin.operator.trace(*origin.inputs)
     flags_right = not (comparison.wrong_lanes & comparison.faults).any()
     judged = comparison.tensor((comparison.places >= 0) & ~comparison.faults)
-    flags_right &= not (judged & trace["fault"]).any()
+    flags_right &= not (judged & comparison.expected.faults).any()
     actual, verdicts = comparison.actual[judged], dict[str, bool]()
-    for told, result in suspects(origin, trace):
-        fits = flags_right and (np.atleast_1d(result)[judged] == actual).all()
+    for told, result in origin.suspects():
+        theirs = np.ma.atleast_1d(result)[judged]
+        fits = flags_right and theirs.count() > 0 and (theirs == actual).all()
         verdicts[told] = verdicts.get(told) or fits
     return verdicts
 

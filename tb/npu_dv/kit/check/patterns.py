@@ -22,7 +22,11 @@ def common_traits(comparison: Comparison) -> list[str]:
         and inside[live].mean() ** max(1, count - 1) < COINCIDENCE
         and count > 1
     ]
-    if not comparison.faults[wrong].any() and not comparison.expected.rule:
+    if (
+        not comparison.faults[wrong].any()
+        and not comparison.expected.rule
+        and comparison.expected.care is None
+    ):
         errors = (comparison.lanes - comparison.expected.values.ravel()[comparison.places])[wrong]
         if count > 1 and (errors == errors[0]).all():
             traits.insert(0, f"off by {errors[0]:+d}")
@@ -39,7 +43,12 @@ def _regions(comparison: Comparison) -> Iterator[tuple[str, Array]]:
     yield f"in lane {lane}", np.arange(comparison.lanes.shape[1]) == lane
     yield f"in output beat {comparison.first_beat + beat}", np.arange(len(beats))[:, None] == beat
     names = {1: ["channel"], 2: ["row", "channel"]}.get(len(shape), ["row", "column", "channel"])
-    for axis, name in enumerate(names, start=-len(names)):
+    names = (
+        [each for each in comparison.expected.axes if each != "lane"]
+        if comparison.expected.axes
+        else names
+    )
+    for axis, name in enumerate(names, start=0 if comparison.expected.axes else -len(names)):
         place = {shape[axis] - 1: f"the last {name}", 0: f"the first {name}"}
         yield f"in {place.get(first[axis], f'{name} {first[axis]}')}", index[axis] == first[axis]
     after_stall = beats.held | np.append(False, beats.held[:-1])
@@ -61,7 +70,10 @@ def mismatch_map(comparison: Comparison) -> list[str]:
     cells = came + 2 * wrong
     cells = np.maximum.reduceat(np.maximum.reduceat(cells, rows, axis=0), columns, axis=1)
     scale = f", {tall} x {wide} to a mark" if tall * wide > 1 else ""
-    title = f"map, X where wrong (rows by {'columns' if by_pixel else 'channels'}{scale}):"
+    across = f"rows by {'columns' if by_pixel else 'channels'}"
+    if axes := comparison.expected.axes[: -1 if by_pixel else None]:
+        across = " by ".join(f"{name}s" for name in dict.fromkeys((axes[0], axes[-1])))
+    title = f"map, X where wrong ({across}{scale}):"
     return [
         title,
         *(f"{row:6} {''.join(' .XX'[c] for c in cells[n])}" for n, row in enumerate(rows)),

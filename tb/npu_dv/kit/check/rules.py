@@ -1,10 +1,11 @@
-"""Rules by which a floating-point tensor may differ from the expected one.
+"""Rules by which a tensor may differ from the expected one.
 
-Under each, an expected NaN is met by any NaN and by nothing else.
+Under each rule for floats, an expected NaN is met by any NaN and by nothing else.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,10 @@ def bits_of(x: Array) -> Array:
 
 
 class Rule(ABC):
+    def decoded(self, lanes: Array, dtype: np.dtype[Any]) -> Array:
+        """Lanes carry the bits of the expected type."""
+        return lanes.astype(f"u{dtype.itemsize}").view(dtype)
+
     @quietly
     def wrong(self, expected: Array, actual: Array) -> Array:
         """Which values break the rule. The two arrays have one shape and one type."""
@@ -34,12 +39,7 @@ class Rule(ABC):
 
     def __post_init__(self) -> None:
         for name, bound in vars(self).items():
-            if (
-                isinstance(bound, bool)
-                or not isinstance(bound, int | float)
-                or not 0 <= bound < 1e38
-            ):
-                raise ParameterError(f"{name} must be a finite number from 0 up, not {bound!r}")
+            _require_bound(name, bound)
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,44 @@ class Tolerance(Rule):
 
 
 @dataclass(frozen=True)
+class Within(Rule):
+    """For integers that approximate a reference, which may give real numbers.
+
+    Each must be within `steps` of it. The other bounds are on all the values of a test.
+    """
+
+    steps: float
+    exact: float = 0.0  # the least share that equals the rounded reference
+    mean_error: float | None = None  # of the differences' sizes
+    bias: float | None = None  # of their mean
+
+    def __post_init__(self) -> None:
+        for name, bound in vars(self).items():
+            if bound is not None or name in ("steps", "exact"):
+                _require_bound(name, bound)
+        if self.exact > 1:
+            raise ParameterError(f"exact is a share from 0 to 1, not {self.exact}")
+
+    def decoded(self, lanes: Array, dtype: np.dtype[Any]) -> Array:
+        return lanes.astype(dtype)
+
+    def wrong(self, expected: Array, actual: Array) -> Array:
+        return ~self._near(expected, actual)
+
+    def _near(self, expected: Array, actual: Array) -> Array:
+        return np.asarray(np.abs(actual - expected) <= self.steps, bool)
+
+    def findings(self, expected: Array, actual: Array) -> str:
+        return f"the largest difference is {np.abs(actual - expected).max():.4g} steps"
+
+    def __str__(self) -> str:
+        stated = (
+            f"{name}={bound}" for name, bound in vars(self).items() if bound or name == "steps"
+        )
+        return f"Within({', '.join(stated)})"
+
+
+@dataclass(frozen=True)
 class Pearson(Rule):
     """A correlation cannot see an error of scale, so the largest difference is bounded too.
 
@@ -109,3 +147,8 @@ def _correlation(expected: Array, actual: Array) -> float:
     want, got = expected.astype(np.float64), actual.astype(np.float64)
     finite = np.isfinite(want) & np.isfinite(got)
     return metrics.pearson(want[finite], got[finite])
+
+
+def _require_bound(name: str, bound: object) -> None:
+    if isinstance(bound, bool) or not isinstance(bound, int | float) or not 0 <= bound < 1e38:
+        raise ParameterError(f"{name} must be a finite number from 0 up, not {bound!r}")

@@ -113,6 +113,8 @@ class _Writer:
     def encode(self, value: Any) -> Any:
         if id(value) in self._seen:
             return self._seen[id(value)]
+        if isinstance(value, np.ndarray) and value.dtype == object:  # numpy would pickle it
+            return {"integers": [hex(each) for each in value.flat], "shape": value.shape}
         if isinstance(value, np.ndarray):
             name = str(len(self.arrays))
             self.arrays[name] = value
@@ -144,6 +146,8 @@ class _Reader:
                 return tuple(self.decode(item) for item in node)
             case {"array": name}:
                 return self._arrays[name]
+            case {"integers": texts, "shape": shape}:
+                return np.array([int(each, 16) for each in texts], object).reshape(shape)
             case {"same": number}:
                 return self._built[number]
             case {"path": text}:

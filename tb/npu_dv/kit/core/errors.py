@@ -5,5 +5,9 @@ class UsageError(Exception):
     """Bad usage or input: exit status 2."""
 
 
+class BenchError(UsageError):
+    """A user's bench is wrong. The message starts with its file and line."""
+
+
 class ToolError(Exception):
     """A tool is missing or failed: exit status 3."""

@@ -12,10 +12,11 @@ from typing import Any
 
 import platformdirs
 
-import npu_models
+import npu_models.numerics
 from npu_dv.kit.core.errors import UsageError
 
 PACKAGE = Path(__file__).resolve().parents[2]
+MODELS_PACKAGE = Path(npu_models.numerics.__file__).resolve().parents[1]
 # A wheel carries rtl/ and examples/ inside the package; a checkout has them at its root.
 _ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 RTL = _ROOT / "rtl"
@@ -28,7 +29,7 @@ DEFAULT_CASES = Path("cases")
 def code_digest() -> str:
     """Of the benches, the transports and the reference, wherever they are installed."""
     digest = hashlib.sha256()
-    for package in (PACKAGE, Path(npu_models.__file__).parent):
+    for package in (PACKAGE, MODELS_PACKAGE):
         for path in sorted(package.rglob("*")):
             if (
                 path.suffix in (".py", ".sv", ".toml", ".cpp")
@@ -51,13 +52,15 @@ def cache_folder() -> Path:
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
+def written_whole(path: Path, *, replacing: bool = True) -> Iterator[Path]:
     """Gives a scratch name beside `path`, which takes its place only if all goes well."""
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
+            if not replacing:
+                path.touch(exist_ok=False)
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)

@@ -1,43 +1,67 @@
 """What a simulator leaves for debugging: expected beats for the waves, and a transaction log."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from npu_dv.kit.bench.bench import Bench
-from npu_dv.kit.bench.case import Phase
-from npu_dv.kit.bench.observer import Observer
-from npu_dv.kit.check.scoreboard import Scoreboard
+from npu_dv.kit.bench.burst import Burst, Observer
+from npu_dv.kit.check.comparison import Expected
+from npu_dv.kit.check.rules import Within
+from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.ports.stream import Beats
 from npu_dv.kit.ports.transport import Exchange, Request
 from npu_models.numerics.arrays import Array
+from npu_models.numerics.layout import Field
 
 TRANSACTIONS_FILE = Path("transactions.txt")
-MOST_PACKETS = 5000  # on each stream in each phase
-MOST_PHASES, MOST_BEATS = 8, 1 << 17  # of the latest, so that a long run's memory stays level
+MOST_PACKETS = 5000  # on each stream in each burst
+MOST_BURSTS, MOST_BEATS = 8, 1 << 17  # of the latest, so that a long run's memory stays level
 
 
 class ExpectedBeats(Observer):
-    """Hands npu_dv_waves each beat that the scoreboard expects."""
+    """Hands npu_dv_expected each beat that the scoreboards expect."""
 
     def __init__(self, harness: Any) -> None:
-        self._waves, self._phases = harness.u_waves, 0
+        self._waves, self._bursts = harness.u_waves, 0
 
-    def before(self, board: Scoreboard) -> None:
-        layout, records = board.stream.data, []
-        for expected in board.expected:
-            faults = np.broadcast_to(expected.fault, expected.values.shape).ravel()
-            matters = (expected.places >= 0) & ~faults[expected.places]
-            values = np.where(matters, expected.values.ravel()[expected.places], 0)
-            blank = dict.fromkeys(layout.slots, 0)
-            halves = (blank | {"result": lanes} for lanes in (values, -matters.astype(int)))
-            records.append(np.hstack([layout.pack(half, len(values)) for half in halves]))
-        Path("expected.bin").write_bytes(np.vstack(records)[:, ::-1].tobytes())
-        self._phases += 1
-        self._waves.phase.value = self._phases
+    def before(self, burst: Burst) -> None:
+        for index, board in enumerate(burst.boards.values()):
+            layout, values, cares = board.stream.data, defaultdict(list), defaultdict(list)
+            for expected in (each for each in board.expected if each.field in layout.slots):
+                lanes, care = _on_wire(expected, layout.slots[expected.field].field)
+                values[expected.field].append(lanes)
+                cares[expected.field].append(care)
+            halves = (
+                layout.pack(
+                    dict.fromkeys(layout.slots, 0) | {n: np.vstack(x) for n, x in half.items()},
+                    board.expected_beats,
+                )
+                for half in (values, cares)
+            )
+            Path(f"expected{index}.bin").write_bytes(np.hstack(list(halves))[:, ::-1].tobytes())
+        self._bursts += 1
+        self._waves.burst.value = self._bursts
+
+
+def _on_wire(expected: Expected, field: Field) -> tuple[Array, Array]:
+    """[beat, lane] values, and the bits of each that matter."""
+    values, places = expected.values, expected.places
+    if isinstance(expected.rule, Within):
+        values = np.rint(values)
+    elif expected.rule:
+        values = values.view(f"u{values.itemsize}")
+    matters = (places >= 0) & ~expected.faults.ravel()[places]
+    every_bit = np.array(-1 if field.signed else field.highest, field.dtype)
+    care = every_bit if expected.care is None else expected.care.ravel()[places]
+    return np.where(matters, values.astype(field.dtype).ravel()[places], 0), np.where(
+        matters, care, 0
+    )
 
 
 class TransactionLog(Observer):
@@ -45,33 +69,43 @@ class TransactionLog(Observer):
 
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
-        self._phases: deque[tuple[Phase, Request, Exchange]] = deque(maxlen=MOST_PHASES)
+        self._bursts: deque[tuple[Request, Exchange]] = deque(maxlen=MOST_BURSTS)
 
-    def after(self, phase: Phase, request: Request, exchange: Exchange) -> None:
-        self._phases.append((phase, request, exchange))
-        while (
-            sum(len(sent.beats) + sent.replies for _, sent, _ in self._phases) > MOST_BEATS
-            and len(self._phases) > 1
+    def after(self, burst: Burst, failure: Failure | None) -> None:
+        self._bursts.append((burst.request, burst.exchange))
+        channels = self._bench.wiring.channels.values()
+        while len(self._bursts) > 1 and (
+            sum(request.count(each) for request, _ in self._bursts for each in channels)
+            > MOST_BEATS
         ):
-            self._phases.popleft()
+            self._bursts.popleft()
 
     def write(self, failing_cycle: int | None) -> None:
         with TRANSACTIONS_FILE.open("w") as log:
             log.write("first and last cycle, stream, beats, and the packet's first beat decoded\n")
-            for phase, request, exchange in self._phases:
-                log.write(f"\n{'reset; ' * request.reset_first}{phase.traffic}\n")
+            for request, exchange in self._bursts:
+                log.write(f"\n{'reset; ' * request.reset_first}{request.traffic}\n")
                 for _, line in sorted(self._lines(request, exchange, failing_cycle)):
                     log.write(f"{line}\n")
 
     def _lines(
         self, request: Request, exchange: Exchange, failing_cycle: int | None
     ) -> Iterator[tuple[int, str]]:
-        bench, got = self._bench, exchange.received
-        sent = _Packets(bench.design.input.prefix, request.beats, bench.describe_input)
-        received = _Packets(bench.design.output.prefix, got, bench.describe_output)
-        yield from sent.lines(exchange.packet_starts, exchange.packet_ends, failing_cycle)
-        yield from received.lines(got.cycle[received.starts], got.cycle[got.last], failing_cycle)
-        if failing_cycle is not None and exchange is self._phases[-1][2]:
+        for name, channel in self._bench.wiring.channels.items():
+            describe = partial(self._bench.describe, channel)
+            if name in exchange.packet_starts:
+                sent = _Packets(channel.stream.prefix, request.beats[name], describe)
+                yield from sent.lines(
+                    exchange.packet_starts[name], exchange.packet_ends[name], failing_cycle
+                )
+            elif name in exchange.received:
+                got = exchange.received[name]
+                got = got if channel.stream.last else replace(got, last=np.ones(len(got), bool))
+                received = _Packets(channel.stream.prefix, got, describe)
+                yield from received.lines(
+                    got.cycle[received.starts], got.cycle[got.last], failing_cycle
+                )
+        if failing_cycle is not None and exchange is self._bursts[-1][1]:
             yield failing_cycle, f"{failing_cycle:>9} {'':9} the failure"
 
 

@@ -5,14 +5,13 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from npu_dv.kit.bench.bench import Bench
-from npu_dv.kit.bench.case import Case, Operation, Phase
+from npu_dv.kit.bench.candidates import MOST_PIECES, Candidate, Candidates, shorter_ranges
+from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.ports.traffic import Stalls, Traffic
-from npu_dv.operators import simpler
-from npu_models import Operator
-from npu_models.numerics.errors import ModelError, ParameterError
 
 BUDGET_SECONDS = 120
 # A smaller case meets the same stalls at other beats, so it gets a chance under these too.
@@ -24,7 +23,7 @@ OTHER_STALLS = [
 # Where a case fails this early, the bug has few moments to show and a try costs little.
 SHORT_CYCLES = 100
 Phases = tuple[Phase, ...]
-Candidates = Iterator[Callable[[], Phases]]
+Trials = Iterator[Callable[[], Phases]]
 
 
 class Shrinker:
@@ -47,11 +46,11 @@ class Shrinker:
             (self._calmer, False),
             (self._fewer_operations, True),
             (
-                partial(self._each_operation, lambda op: simpler.smaller(op, self.failure.layer)),
+                partial(self._each_operation, lambda op: self._bench.smaller(op, self.failure)),
                 True,
             ),
             (self._calmer, False),
-            (partial(self._each_operation, simpler.plainer), False),
+            (partial(self._each_operation, self._bench.plainer), False),
         )
         before = None
         while self.case is not before:
@@ -60,7 +59,7 @@ class Shrinker:
                 await self._exhaust(candidates, vary_stalls)
         return self.case
 
-    async def _exhaust(self, candidates: Callable[[], Candidates], vary_stalls: bool) -> None:
+    async def _exhaust(self, candidates: Callable[[], Trials], vary_stalls: bool) -> None:
         """After a success it goes on from about the same place, rather than from the start."""
         position = 0
         while time.monotonic() < self._deadline:
@@ -74,7 +73,7 @@ class Shrinker:
     async def _try(self, candidate: Callable[[], Phases], vary_stalls: bool) -> bool:
         try:
             *earlier, last = candidate()
-        except (ParameterError, ModelError):
+        except ValueError:
             return False
         tries = len(OTHER_STALLS if (self.failure.cycle or 0) < SHORT_CYCLES else _MIXES)
         others = OTHER_STALLS[:tries] if vary_stalls and last.traffic != Traffic() else []
@@ -91,20 +90,20 @@ class Shrinker:
         phases[number] = replace(phases[number], **changes)  # type: ignore[arg-type]
         return tuple(phases)
 
-    def _fewer_phases(self) -> Candidates:
+    def _fewer_phases(self) -> Trials:
         phases = self.case.phases
         if len(phases) > 1 and (failing := self.failure.phase) is not None:
             yield partial(tuple, phases[failing : failing + 1])
-        for kept in simpler.shorter_ranges(len(phases)):
+        for kept in shorter_ranges(len(phases)):
             yield partial(tuple, phases[kept.start : kept.stop])
 
-    def _calmer(self) -> Candidates:
+    def _calmer(self) -> Trials:
         for number, phase in enumerate(self.case.phases):
             now = phase.traffic
             source = replace(now, source=Stalls()) if now.source.chance else now
             sink = replace(now, sink=Stalls()) if now.sink.chance else now
-            short = Traffic(
-                replace(now.source, longest=1), replace(now.sink, longest=1), now.ready_after_valid
+            short = replace(
+                now, source=replace(now.source, longest=1), sink=replace(now.sink, longest=1)
             )
             for traffic in (Traffic(), source, sink, replace(now, ready_after_valid=False), short):
                 if traffic != now:
@@ -113,39 +112,28 @@ class Shrinker:
                 for cut in (None, *sorted({1, phase.cut // 2, phase.cut - 1} - {0, phase.cut})):
                     yield partial(self._changed, number, cut=cut)
 
-    def _fewer_operations(self) -> Candidates:
+    def _fewer_operations(self) -> Trials:
         for number, phase in enumerate(self.case.phases):
             operations, failing = phase.operations, self.failure.operation
             if len(operations) > 1 and number == self.failure.phase and failing is not None:
                 yield partial(self._changed, number, operations=operations[failing : failing + 1])
-            for kept in simpler.shorter_ranges(len(operations)):
+            for kept in shorter_ranges(len(operations)):
                 yield partial(self._changed, number, operations=operations[kept.start : kept.stop])
-            for gone in range(1, min(len(operations) - 1, simpler.MOST_PIECES)):
+            for gone in range(1, min(len(operations) - 1, MOST_PIECES)):
                 yield partial(
                     self._changed, number, operations=operations[:gone] + operations[gone + 1 :]
                 )
 
-    def _each_operation(self, variants: Callable[[Operation], simpler.Candidates]) -> Candidates:
+    def _each_operation(self, variants: Callable[[Any], Candidates]) -> Trials:
         for number, phase in enumerate(self.case.phases):
             for position, operation in enumerate(phase.operations):
                 for variant in variants(operation):
                     yield partial(self._with_variant, number, position, variant)
 
-    def _with_variant(self, number: int, position: int, variant: simpler.Candidate) -> Phases:
+    def _with_variant(self, number: int, position: int, variant: Candidate) -> Phases:
         operations, operation = list(self.case.phases[number].operations), variant()
         # An illegal operation could fail on a good design too.
-        if not _is_legal(operation) and _is_legal(operations[position]):
-            raise ParameterError("the operation is no longer legal")
         if not self._bench.supports(operation):
-            raise ParameterError("the operation is beyond the design's limits")
+            raise ValueError("the operation is beyond the design's limits")
         operations[position] = operation
         return self._changed(number, operations=tuple(operations))
-
-
-def _is_legal(operation: Operation) -> bool:
-    try:
-        if isinstance(operation.operator, Operator):
-            operation.operator.checked_shape(*(x.shape for x in operation.inputs))
-    except ParameterError:
-        return False
-    return True

@@ -16,6 +16,7 @@ from npu_dv.kit.debug.viewers import Group, Signal, View
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.harness import HARNESS, field_signals
 from npu_dv.kit.ports.transport import CLOCK_NS
+from npu_dv.kit.ports.wiring import Wiring
 
 DEEPEST_STAGE = 3
 MOST_SIGNALS_IN_A_STAGE = 60
@@ -29,14 +30,14 @@ def ticks_per_cycle(waves: Any) -> int:
     return round(CLOCK_NS * 1e-9 / (scale.factor * 10.0 ** scale.unit.to_exponent()))
 
 
-def write_view(fst: Path, design: Design, failure: Failure | None) -> None:
+def write_view(fst: Path, wiring: Wiring, failure: Failure | None) -> None:
     """Leaves .gtkw for GTKWave, .sucl for Surfer and .json for `npu-dv waves --text`."""
     waves = pywellen.Waveform(str(fst))
     harness = next(scope for scope in waves.all_scopes() if scope.name == HARNESS)
     lane = failure.lane or 0 if failure else 0
     groups = [
-        *_streams(harness, design, lane),
-        *_stages(_child(harness, "dut"), _signed(design), lane),
+        *_streams(harness, wiring, lane),
+        *_stages(_child(harness, "dut"), _signed(wiring.design), lane),
     ]
     view = View(
         tuple(group for group in groups if group.signals),
@@ -57,7 +58,7 @@ def _signal(variable: Any, signed: bool = False) -> Signal:
     return Signal(variable.full_name, variable.bitwidth, "signed" if signed else "hex")
 
 
-def _streams(harness: Any, design: Design, lane: int) -> Iterator[Group]:
+def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
     """Each stream shows the failing lane, and has its other lanes folded away."""
     found = {variable.name: variable for variable in harness.vars()}
     cycle = next(each for each in _child(harness, "u_waves").vars() if each.name == "cycle")
@@ -68,30 +69,23 @@ def _streams(harness: Any, design: Design, lane: int) -> Iterator[Group]:
     )
     yield Group("clock", timing, True)
 
-    fields = field_signals(design)
-    for stream, prefix, sides in (
-        (design.output, "m_axis", ("out", "expected")),  # first, to be on the first screen
-        (design.input, "s_axis", ("in",)),
-    ):
-        names = [f"{prefix}_{signal}" for signal in ("tvalid", "tready", "tlast", "tkeep")]
+    # Results come first, to be on the first screen.
+    for channel in sorted(wiring.channels.values(), key=lambda n: (n.configures, n.is_source)):
+        names = map(channel.signal, ("tvalid", "tready", "tlast", "tkeep"))
         shown = [_signal(found[name]) for name in names if name in found]
         folded: list[Signal] = []
-        mine = [
-            (name, slot, n) for name, (_, slot, n) in fields.items() if name.split("_")[0] in sides
-        ]
-        if prefix == "m_axis":  # each expected value right under the actual one
-            mine.sort(key=lambda each: (each[2], each[1].field.name != "result"))
-        for name, slot, n in mine:
-            signal = Signal(
-                found[name].full_name,
-                slot.field.bits,
-                "signed" if slot.field.signed else "unsigned",
+        fields, order = list(field_signals(channel)), list(channel.stream.slots)
+        if not channel.is_source:  # each expected value right under the actual one
+            fields.sort(key=lambda each: (each.lane, order.index(each.slot.field.name)))
+        for name, _, slot, n in fields:
+            form = "hex" if slot.field.bits > 64 else "signed" if slot.field.signed else "unsigned"
+            (shown if n == lane % slot.count else folded).append(
+                Signal(found[name].full_name, slot.field.bits, form)
             )
-            (shown if slot.count == 1 or n == lane else folded).append(signal)
-        if prefix == "m_axis":
+        if channel is wiring.outputs[-1]:
             shown.append(_signal(found["mismatch"]))
-        yield Group(stream.prefix, tuple(shown), True)
-        yield Group(f"{stream.prefix}_other_lanes", tuple(folded), False)
+        yield Group(channel.stream.prefix, tuple(shown), True)
+        yield Group(f"{channel.stream.prefix}_other_lanes", tuple(folded), False)
 
 
 def _signed(design: Design) -> set[str]:

@@ -2,6 +2,7 @@
 beats through files; the coroutine wakes once for a whole exchange."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,38 +11,28 @@ from cocotb.triggers import Timer
 
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.ports import protocol
-from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.harness import checked_streams
+from npu_dv.kit.ports.harness import checked_channels
 from npu_dv.kit.ports.stream import Beats, Stream
 from npu_dv.kit.ports.traffic import Stalls
-from npu_dv.kit.ports.transport import SETTLE_CYCLES, STOP_FILE, USES, Exchange, Request, hang
+from npu_dv.kit.ports.transport import STOP_FILE, Exchange, Request, hang
+from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.arrays import Array
 
 RULE_BITS = 3
-PROFILE_FILE = Path("profile.bin")
 
 
 class BulkTransport:
-    def __init__(self, harness: Any, design: Design) -> None:
+    def __init__(self, harness: Any, wiring: Wiring) -> None:
         self.cycle = 0
-        self._design = design
+        self._wiring = wiring
         self._control = harness.u_control
+        self._sources = [getattr(harness, f"u_source_{n}") for n in range(len(wiring.sources))]
+        self._sinks = [getattr(harness, f"u_sink_{n}") for n in range(len(wiring.sinks))]
         self._requests = 0
 
     async def exchange(self, request: Request) -> Exchange:
-        beats, traffic = request.beats, request.traffic
-        _write_source(beats, self._design.input)
-        self._requests += 1
-        control = self._control
-        control.reset_cycles.value = self._design.reset_cycles if request.reset_first else 0
-        control.source_beats.value = len(beats)
-        control.sink_beats.value = request.replies
-        control.settle_cycles.value = SETTLE_CYCLES if request.drain else 0
-        control.patience.value = min(request.patience, 2**32 - 1)
-        control.source_stalls.value = _stall_bits(traffic.source)
-        control.sink_stalls.value = _stall_bits(traffic.sink)
-        control.ready_after_valid.value = traffic.ready_after_valid
-        control.requests.value = self._requests
+        wiring, control = self._wiring, self._control
+        self._post(request)
         while control.served.value != self._requests:
             await control.served.value_change
         await Timer(1, "ns")  # lets the rest of that clock edge happen
@@ -49,37 +40,59 @@ class BulkTransport:
             raise InterruptedError("the runner asked the simulator to stop")
 
         self.cycle = int(control.cycle.value)
-        received = _read_sink(self._design.output)
-        beat, cycle = _take("accepted.bin").view("<u4").astype(np.int64).reshape(-1, 2).T
-        starts, profile = (beat == 0) | beats.last[beat - 1], None
-        if PROFILE_FILE.exists():
-            profile = np.fromfile(PROFILE_FILE, "<u4").astype(np.int64).reshape(-1, len(USES))
-        failure = self._failure(request, len(received))
+        received = {each.name: _read_sink(n, each.stream) for n, each in enumerate(wiring.sinks)}
+        starts, ends = {}, {}
+        for n, channel in enumerate(wiring.sources):
+            if request.count(channel):
+                log, last = _take(f"accepted{n}.bin"), request.beats[channel.name].last
+                beat, cycle = log.view("<u4").astype(np.int64).reshape(-1, 2).T
+                starts[channel.name], ends[channel.name] = (
+                    cycle[(beat == 0) | last[beat - 1]],
+                    cycle[last[beat]],
+                )
+        probed = {each.result: _take(each.result).tobytes() for each in wiring.design.probes}
+        failure = self._failure(request, received)
         return Exchange(
-            received,
-            cycle[starts],
-            cycle[beats.last[beat]],
-            failure,
-            int(control.handshakes.value),
-            profile=profile,
+            received, starts, ends, failure, int(control.handshakes.value), probed=probed
         )
 
-    def _failure(self, request: Request, received: int) -> Failure | None:
-        control = self._control
+    def _post(self, request: Request) -> None:
+        wiring, control, traffic = self._wiring, self._control, request.traffic
+        for channels, transactors in ((wiring.sources, self._sources), (wiring.sinks, self._sinks)):
+            for n, (channel, transactor) in enumerate(zip(channels, transactors, strict=True)):
+                transactor.beats.value = request.count(channel)
+                transactor.stalls.value = _stall_bits(channel.pauses(traffic, n))
+                if not channel.is_source:
+                    waits = traffic.ready_after_valid and channel.waits_for_valid
+                    transactor.ready_after_valid.value = waits
+                elif request.count(channel):
+                    _write_source(n, request.beats[channel.name], channel.stream)
+        self._requests += 1
+        control.reset_cycles.value = wiring.design.reset_cycles if request.reset_first else 0
+        control.settle_cycles.value = request.settle_cycles
+        control.patience.value = min(request.patience, 2**32 - 1)
+        control.requests.value = self._requests
+
+    def _failure(self, request: Request, received: Mapping[str, Beats]) -> Failure | None:
+        control, wiring = self._control, self._wiring
         cycle, violations = int(control.failing_cycle.value), int(control.violations.value)
-        for position, stream in enumerate(checked_streams(self._design)):
+        for position, channel in enumerate(checked_channels(wiring) if violations else ()):
             if rule := violations >> RULE_BITS * position & (1 << RULE_BITS) - 1:
-                return protocol.broken(protocol.Rule(rule), stream, cycle)
-        if control.hung.value:
-            return hang(self._design, request, int(control.sent.value), received, cycle)
-        return None
+                return protocol.broken(protocol.ProtocolRule(rule), channel, cycle)
+        if not control.hung.value:
+            return None
+        moved = {
+            n.name: int(hdl.accepted.value)
+            for n, hdl in zip(wiring.sources, self._sources, strict=True)
+        }
+        return hang(wiring, request, moved | {name: len(n) for name, n in received.items()}, cycle)
 
 
 def _stall_bits(stalls: Stalls) -> int:
     return stalls.longest << 48 | stalls.threshold << 32 | stalls.first_state
 
 
-def _write_source(beats: Beats, stream: Stream) -> None:
+def _write_source(index: int, beats: Beats, stream: Stream) -> None:
     keep = [np.packbits(beats.keep, axis=1, bitorder="little")] if stream.keep else []
     columns = [beats.data, beats.user, *keep, beats.last[:, None]]
     records, start = (
@@ -90,7 +103,7 @@ def _write_source(beats: Beats, stream: Stream) -> None:
         records[:, start : start + column.shape[1]] = column
         start += column.shape[1]
     # In place, as the pages of a new file cost more than filling them does.
-    with os.fdopen(os.open("source.bin", os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
+    with os.fdopen(os.open(f"source{index}.bin", os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
         file.write(records.data)
         file.truncate()
 
@@ -102,9 +115,11 @@ def _take(name: str) -> Array:
     return contents
 
 
-def _read_sink(stream: Stream) -> Beats:
+def _read_sink(index: int, stream: Stream) -> Beats:
+    if not Path(name := f"sink{index}.bin").exists():
+        return stream.no_beats()
     sizes = [4, stream.data.bytes, stream.user.bytes, -(-stream.data.bytes // 8), 1]
-    records = _take("sink.bin").reshape(-1, -(-sum(sizes) // 4) * 4)
+    records = _take(name).reshape(-1, -(-sum(sizes) // 4) * 4)
     cycle, data, user, keep, flags, _ = np.split(records, np.cumsum(sizes), axis=1)
     return Beats(
         data,

@@ -4,52 +4,93 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
 
 from npu_dv.kit.core.archive import tagged
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.stream import Stream
+from npu_dv.kit.ports.verilog import literal, require_name
 from npu_models.numerics.fixed_point import DOUBLE, ROUNDINGS
 
 LONGEST_RESET = 100_000
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
+INPUT, OUTPUT = "s_axis", "m_axis"  # the names of the ports given as `input` and `output`
+
+
+class Port(Protocol):
+    """A kind of port: it says how its pins meet the harness's streams."""
+
+    def connect(self, name: str, wiring: Any, *, is_input: bool) -> None: ...
+
+
+@tagged("Probe")
+@dataclass(frozen=True)
+class Probe:
+    """A module of the bench's that watches signals inside the design, and writes a file.
+
+    It is given `clk` and `phase` too, and is left out if the design lacks a signal.
+    """
+
+    source: Path  # named after the module
+    ports: Mapping[str, str]  # expressions over `dut.` and the harness's streams
+    result: str
+
+    @property
+    def signals(self) -> list[str]:
+        return re.findall(r"\bdut\.([\w.]+)", " ".join(self.ports.values()))
 
 
 @tagged("Design")
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """docs/your-rtl.md describes each argument."""
+    """docs/ports.md describes each argument."""
 
     top: str
-    input: Stream
-    output: Stream
-    block: str = ""  # whose bench tests a user's design
     sources: Sequence[str | Path] = ()
     include_folders: Sequence[str | Path] = ()
     defines: Mapping[str, str | int] = field(default_factory=dict)
-    parameters: Mapping[str, int] = field(default_factory=dict)
-    clock: str = "clk_i"
-    reset: str = "rst_ni"
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    interfaces: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    data_files: Sequence[str | Path] = ()
+    clock: str | Sequence[str] | None = "clk_i"
+    reset: str | Sequence[str] | None = "rst_ni"
     reset_active_low: bool = True
     reset_cycles: int = 2
+    enable: str | None = None
     tied: Mapping[str, int] = field(default_factory=dict)
-    rounding: str = DOUBLE
-    profile: int | None = None
+    inputs: Mapping[str, Port | Stream] = field(default_factory=dict)
+    outputs: Mapping[str, Port | Stream] = field(default_factory=dict)
+    settings: Port | Sequence[Port] = ()
     ranges: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     patience: int = 0
     # Streams on instances inside the design, by instance path, for the protocol checker
     inner_streams: tuple[tuple[str, Stream], ...] = ()
+    probes: tuple[Probe, ...] = ()
+    # One stream each way, which the bench of the operator `block` can test
+    input: Stream | None = None
+    output: Stream | None = None
+    block: str = ""
+    rounding: str = DOUBLE
+    profile: int | None = None
 
     def __post_init__(self) -> None:
-        # All of these are written into HDL, so only plain names and numbers may pass.
-        paths = [part for path, _ in self.inner_streams for part in path.split(".")]
-        prefixes = [stream.prefix for _, stream in self.inner_streams]
-        fields = (*self.input.slots, *self.output.slots)
-        named = (self.top, *self.parameters, *self.defines, *self.tied, *self.ports)
-        for name in (*named, *fields, *paths, *prefixes):
-            if not _IDENTIFIER.fullmatch(name):
-                raise UsageError(f"{name!r} is not a Verilog name; give it as the source spells it")
-        for name, value in (*self.parameters.items(), *self.tied.items()):
-            if not isinstance(value, int):
+        for name in ("inputs", "outputs", "parameters", "defines", "tied", "interfaces", "ranges"):
+            if not isinstance(getattr(self, name), Mapping):
+                raise UsageError(f'{name} must be a dictionary; write {name}={{"name": ...}}')
+        # All of these are written into HDL, so only plain names and values may pass.
+        inner = [n for path, each in self.inner_streams for n in (*path.split("."), each.prefix)]
+        for name in (self.top, *self.defines, *self.all_inputs, *self.all_outputs, *inner):
+            require_name(name)
+        for each in (self.input, self.output):
+            for name in (*each.slots, *map(each.port, each.widths)) if each else ():
+                require_name(name.replace(".", "_"))
+        for values in (self.parameters, *self.interfaces.values()):
+            for name, value in values.items():
+                require_name(value if name == "interface" else name)
+                literal(value, name)
+        for name, value in self.tied.items():
+            if not isinstance(value, int | np.integer):
                 raise UsageError(f"{name} is {value!r}; give a whole number")
         if self.rounding not in ROUNDINGS:
             raise UsageError(f"rounding is {self.rounding!r}; use one of {', '.join(ROUNDINGS)}")
@@ -59,22 +100,25 @@ class Design:
             raise UsageError(f"reset_cycles is {self.reset_cycles}; use 1 to {LONGEST_RESET}")
 
     @property
+    def all_inputs(self) -> dict[str, Port | Stream]:
+        return {**({INPUT: self.input} if self.input else {}), **self.inputs}
+
+    @property
+    def all_outputs(self) -> dict[str, Port | Stream]:
+        return {**({OUTPUT: self.output} if self.output else {}), **self.outputs}
+
+    @property
     def ports(self) -> dict[str, int]:
-        """The bits of each port that the top module must have."""
-        ports = {self.clock: 1, self.reset: 1}
-        for stream in (self.input, self.output):
+        """The bits of the clock, the reset and each signal of `input` and `output`."""
+        ports = dict.fromkeys((*listed(self.clock), *listed(self.reset)), 1)
+        for stream in filter(None, (self.input, self.output)):
             ports |= {stream.port(signal): bits for signal, bits in stream.widths.items()}
         return ports
 
+    def interface_parameters(self, port: str) -> dict[str, Any]:
+        return {n: value for n, value in self.interfaces.get(port, {}).items() if n != "interface"}
 
-def port_mismatch(module: str, wanted: Mapping[str, int], found: Mapping[str, int]) -> str:
-    problems = [
-        f"{port} has {found[port]} bits, not {bits}" if port in found else f"{port} is missing"
-        for port, bits in wanted.items()
-        if found.get(port) != bits
-    ]
-    listed = ", ".join(port if bits == 1 else f"{port}[{bits}]" for port, bits in found.items())
-    return (
-        f"{module}: {'; '.join(problems)}.\nPorts found, with their bits: {listed}\n"
-        "Correct the names or the field layout, or the RTL."
-    )
+
+def listed(given: Any) -> tuple[Any, ...]:
+    """An argument that may be one thing, a list of them, or None."""
+    return tuple(given) if isinstance(given, list | tuple) else () if given is None else (given,)

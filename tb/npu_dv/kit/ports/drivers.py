@@ -14,10 +14,12 @@ from cocotb_bus.monitors import BusMonitor
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.core.failure import CheckError, Failure
 from npu_dv.kit.ports import protocol
-from npu_dv.kit.ports.design import port_mismatch
-from npu_dv.kit.ports.protocol import Rule
+from npu_dv.kit.ports.channel import Channel
+from npu_dv.kit.ports.protocol import ProtocolRule
+from npu_dv.kit.ports.rtl_types import Module, Pin, RtlType
 from npu_dv.kit.ports.stream import Beats, Stream
 from npu_dv.kit.ports.traffic import Stalls
+from npu_dv.kit.ports.wiring import port_problems
 from npu_models.numerics.arrays import Array
 
 PAYLOAD = ("tdata", "tuser", "tkeep", "tlast")
@@ -28,7 +30,11 @@ def _signals(entity: Any, stream: Stream) -> dict[str, str]:
     wanted = {stream.port(signal): bits for signal, bits in stream.widths.items()}
     if any(not hasattr(entity, port) or len(entity[port]) != wanted[port] for port in wanted):
         found = {name: len(handle) for name, handle in entity._items() if hasattr(handle, "set")}
-        raise UsageError(port_mismatch(entity._name, wanted, found))
+        pins = {name: Pin(name, "", RtlType(bits)) for name, bits in found.items()}
+        raise UsageError(
+            f"{entity._name}: {port_problems(wanted, found)}.\n{Module('', pins).listing}\n"
+            "Correct the names or the field layout, or the RTL."
+        )
     return {signal: stream.port(signal) for signal in stream.widths}
 
 
@@ -52,6 +58,15 @@ class AxisSource(BusDriver):  # type: ignore[misc]
         self.stream = stream
         self.stalls = stalls or Stalls()
         self.bus.tvalid.value = 0
+        self._abandoned = self._withdrawn = False
+
+    def abandon(self) -> None:
+        """Offers no more of what it is sending."""
+        self._abandoned = True
+
+    def withdraw(self) -> None:
+        """For a reset: drops a beat that waits, too."""
+        self._abandoned = self._withdrawn = True
 
     @property
     def stalls(self) -> Stalls:
@@ -72,11 +87,13 @@ class AxisSource(BusDriver):  # type: ignore[misc]
             (getattr(self.bus, name), columns[name]) for name in PAYLOAD if name in self._signals
         ]
         edge, offered, waiting = RisingEdge(self.clock), 0, False
+        self._abandoned = self._withdrawn = False
         if sync:
             await edge
         while True:
             paused = next(self._pauses)
-            if not waiting or self.bus.tready.value == 1:
+            if not waiting or self._withdrawn or self.bus.tready.value == 1:
+                offered = len(beats) if self._abandoned else offered
                 waiting = offered < len(beats) and not paused
                 self.bus.tvalid.value = waiting
                 if waiting:
@@ -119,6 +136,7 @@ class AxisMonitor(BusMonitor):  # type: ignore[misc]
         self.cycle = 0
         self._on_failure = on_failure
         self._was_in_reset = False
+        self.channel = Channel(stream.prefix, stream, False)  # says which rules hold
         self._waiting: list[str] | None = None
         super().__init__(entity, None, clock, reset, reset_n, case_insensitive=False)
 
@@ -156,24 +174,24 @@ class AxisMonitor(BusMonitor):  # type: ignore[misc]
         while True:
             await edge
             if rule := self._sample(str(self.bus.tvalid.value), str(self.bus.tready.value)):
-                self._on_failure(protocol.broken(rule, self.stream.prefix, self.cycle))
+                self._on_failure(protocol.broken(rule, self.channel, self.cycle))
             self.cycle += 1
 
-    def _sample(self, valid: str, ready: str) -> Rule | None:
+    def _sample(self, valid: str, ready: str) -> ProtocolRule | None:
         # A reset line that nobody drives yet counts as asserted, but starts no check.
         level = self._reset if self._reset_n is None else self._reset_n
         asserted, released = "10" if self._reset_n is None else "01"
         state = released if level is None else str(level.value)
         was_in_reset, self._was_in_reset = self._was_in_reset, state == asserted
         waiting, self._waiting = self._waiting, None
-        if was_in_reset and valid != "0":
-            return Rule.VALID_IN_RESET
+        if was_in_reset and valid != "0" and (self.channel.quiet_in_reset or state == released):
+            return ProtocolRule.VALID_IN_RESET
         if state != released:
             return None
         if valid not in "01" or ready not in "01":
-            return Rule.UNKNOWN_HANDSHAKE
+            return ProtocolRule.UNKNOWN_HANDSHAKE
         if valid == "0":
-            return Rule.VALID_DROPPED if waiting else None
+            return ProtocolRule.VALID_DROPPED if waiting else None
 
         absent = {"tuser": "0", "tkeep": "1" * self.stream.data.bytes, "tlast": "0"}
         payload = [
@@ -181,11 +199,11 @@ class AxisMonitor(BusMonitor):  # type: ignore[misc]
             for name in PAYLOAD
         ]
         if waiting and payload != waiting:
-            return Rule.PAYLOAD_CHANGED
+            return ProtocolRule.PAYLOAD_CHANGED
         if _has_unknown(*payload):
-            return Rule.UNKNOWN_PAYLOAD
+            return ProtocolRule.UNKNOWN_PAYLOAD
         if ready == "0":
-            self._waiting = payload
+            self._waiting = payload if self.channel.stable else None
         else:
             data, user, keep, last = (int(bits.translate(_UNKNOWN_AS_ZERO), 2) for bits in payload)
             self._recv(_Beat(data, user, keep, last, self.cycle, waiting is not None))
@@ -225,13 +243,15 @@ class AxisSink(AxisMonitor):
         self._pauses = (stalls or Stalls()).pauses()
         self._ready_after_valid = ready_after_valid
         self._refusing = False
+        if not self.channel.stalls:
+            self.bus.tready.value = 1
 
     def refuse(self) -> None:
         """Keeps tready low until `accept`."""
         self._refusing = True
         self.bus.tready.value = 0
 
-    def _sample(self, valid: str, ready: str) -> Rule | None:
+    def _sample(self, valid: str, ready: str) -> ProtocolRule | None:
         willing = not self._ready_after_valid or (valid, ready) == ("1", "0")
         self.bus.tready.value = not next(self._pauses) and willing and not self._refusing
         return super()._sample(valid, ready)

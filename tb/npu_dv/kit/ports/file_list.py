@@ -1,13 +1,15 @@
 """Reads the .f files in which HDL projects list their sources."""
 
+import glob
 import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.ports.design import Design, listed
 
 MOST_LISTS = 1000
 DEEPEST_NESTING = 50
@@ -47,7 +49,7 @@ class SourceSet:
             self._add_word(word, words, path, depth)
 
     def _add_word(self, word: str, rest: Iterator[str], origin: Path, depth: int) -> None:
-        def located(text: str) -> Path:
+        def path_of(text: str) -> Path:
             expanded = os.path.expandvars(re.sub(r"\$\((\w+)\)", r"${\1}", text))
             if unset := re.search(r"\$\{?(\w+)", expanded):
                 raise UsageError(f"{origin}: it uses ${unset[1]}, which is not set; export it")
@@ -59,12 +61,12 @@ class SourceSet:
             return value
 
         if word in ("-f", "-F"):
-            self._add_list(located(argument()), origin, depth + 1)
+            self._add_list(path_of(argument()), origin, depth + 1)
         elif word == "-v":
-            self.add(located(argument()), origin, depth + 1)
+            self.add(path_of(argument()), origin, depth + 1)
         elif word.startswith(("+incdir+", "-I")):
             folders = word.split("+")[2:] if word[0] == "+" else [argument()]
-            self.include_folders += [located(folder) for folder in folders if folder]
+            self.include_folders += [path_of(folder) for folder in folders if folder]
         elif word.startswith(("+define+", "-D")):
             for setting in filter(None, word.split("+")[2:] if word[0] == "+" else [argument()]):
                 name, equals, value = setting.partition("=")
@@ -76,4 +78,35 @@ class SourceSet:
                     "+incdir+, -I, +define+ and -D"
                 )
         else:
-            self.add(located(word), origin, depth + 1)
+            self.add(path_of(word), origin, depth + 1)
+
+
+def located(design: Design, origin: Path) -> Design:
+    """With file lists expanded, and paths taken from the folder of `origin`."""
+    found, home = SourceSet(), origin.parent
+    for source in listed(design.sources):
+        for path in _matches(home, source):
+            found.add(path, origin)
+    if not found.sources:
+        raise UsageError(f"{origin}: the design has no sources; list its files or a .f file")
+    folders = [(home / folder).resolve() for folder in listed(design.include_folders)]
+    folders += [*found.include_folders, *(source.parent for source in found.sources)]
+    data = [path for each in listed(design.data_files) for path in _matches(home, each)]
+    paths_given = {n: home / x for n, x in design.parameters.items() if isinstance(x, Path)}
+    for path in (*data, *paths_given.values()):
+        if not path.exists():
+            raise UsageError(f"{origin}: {path} does not exist; give paths from {home}")
+    return replace(
+        design,
+        sources=tuple(found.sources),
+        include_folders=tuple(dict.fromkeys(folders)),
+        defines={**found.defines, **design.defines},
+        parameters={**design.parameters, **paths_given},
+        data_files=tuple(data),
+    )
+
+
+def _matches(home: Path, name: str | Path) -> list[Path]:
+    """A pattern that matches nothing stays as it is, to be named in an error."""
+    names = sorted(glob.glob(str(name), root_dir=home)) if "*" in str(name) else []  # noqa: PTH207
+    return [(home / each).resolve() for each in names or [str(name)]]

@@ -8,7 +8,7 @@ from operator import or_
 import numpy as np
 
 from npu_dv.kit.ports.stream import Beats
-from npu_dv.kit.ports.transport import Exchange, Request, Transport
+from npu_dv.kit.ports.transport import SETTLE_CYCLES, Exchange, Request, Transport
 from npu_models.numerics.arrays import Array
 
 
@@ -31,51 +31,57 @@ class Loopback:
 async def exchange(
     transport: Transport, request: Request, loopbacks: Sequence[Loopback]
 ) -> Exchange:
-    """Fills in the request's beats as it goes."""
+    """Fills in the request's beats as it goes. The design has one stream each way."""
     if not loopbacks:
         return await transport.exchange(request)
+    ((source, beats),), ((sink, total),) = request.beats.items(), request.replies.items()
     parts: list[Exchange] = []
-    sent, replies, width = 0, 0, request.beats.data.shape[1]
-    received = np.zeros((request.replies, width), np.uint8)
+    sent, replies, width = 0, 0, beats.data.shape[1]
+    received = np.zeros((total, width), np.uint8)
 
-    def rest() -> Request:
-        beats, reset = request.beats[sent:], request.reset_first and not parts
-        return replace(request, beats=beats, replies=request.replies - replies, reset_first=reset)
+    def part(until: int | None, due: int) -> Request:
+        reset = request.reset_first and not parts
+        return replace(
+            request,
+            beats={source: beats[sent:until]},
+            replies={sink: due - replies},
+            reset_first=reset,
+        )
 
-    for loopback in loopbacks:
-        if loopback.first >= len(request.beats):
+    for each in loopbacks:
+        if each.first >= len(beats):
             break
-        if loopback.sources.max() >= replies * width:
-            beats, due = request.beats[sent : loopback.pause], loopback.replies - replies
+        if each.sources.max() >= replies * width:
             parts.append(
-                await transport.exchange(replace(rest(), beats=beats, replies=due, drain=True))
+                await transport.exchange(
+                    replace(part(each.pause, each.replies), settle_cycles=SETTLE_CYCLES)
+                )
             )
-            if parts[-1].failure or len(parts[-1].received) != due:
-                return _joined(parts)
-            received[replies : loopback.replies] = parts[-1].received.data
-            sent, replies = loopback.pause, loopback.replies
-        words = request.beats.data[loopback.first :][
-            : len(loopback.sources), : loopback.sources.shape[1]
-        ]
-        sources = loopback.sources[: len(words)]
+            if parts[-1].failure or len(parts[-1].received[sink]) != each.replies - replies:
+                return _joined(parts, source, sink)
+            received[replies : each.replies] = parts[-1].received[sink].data
+            sent, replies = each.pause, each.replies
+        words = beats.data[each.first :][: len(each.sources), : each.sources.shape[1]]
+        sources = each.sources[: len(words)]
         words[:] = np.where(sources < 0, words, received.ravel()[sources])
-    return _joined([*parts, await transport.exchange(rest())])
+    return _joined([*parts, await transport.exchange(part(None, total))], source, sink)
 
 
-def _joined(parts: list[Exchange]) -> Exchange:
-    counts = np.cumsum([len(part.packet_starts) for part in parts])
+def _joined(parts: list[Exchange], source: str, sink: str) -> Exchange:
+    starts = [part.packet_starts[source] for part in parts]
     pauses = {
-        int(count) - 1: int(after.packet_starts[0] - before.received.cycle[-1]) - 1
-        for count, before, after in zip(counts, parts, parts[1:], strict=False)
-        if len(after.packet_starts)
+        int(count) - 1: int(after[0] - before.received[sink].cycle[-1]) - 1
+        for count, before, after in zip(
+            np.cumsum(list(map(len, starts))), parts, starts[1:], strict=False
+        )
+        if len(after)
     }
-    profiles = [part.profile for part in parts if part.profile is not None]
     return Exchange(
-        Beats.join([part.received for part in parts]),
-        np.concatenate([part.packet_starts for part in parts]),
-        np.concatenate([part.packet_ends for part in parts]),
+        {sink: Beats.join([part.received[sink] for part in parts])},
+        {source: np.concatenate(starts)},
+        {source: np.concatenate([part.packet_ends[source] for part in parts])},
         parts[-1].failure,
         reduce(or_, (part.handshakes for part in parts)),
         pauses,
-        np.concatenate(profiles) if profiles else None,
+        {name: b"".join(part.probed[name] for part in parts) for name in parts[0].probed},
     )

@@ -1,111 +1,146 @@
-"""The per-beat transport as a Transport. It spends the same cycles on each step as the bulk one."""
+"""The per-beat transport . It spends the same cycles on each step as the bulk one."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from cocotb.clock import Clock
 from cocotb.triggers import FallingEdge
 
 from npu_dv.kit.core.failure import Failure
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.ports.drivers import AxisMonitor, AxisSink, AxisSource
 from npu_dv.kit.ports.stream import Beats, Stream
-from npu_dv.kit.ports.traffic import Traffic
 from npu_dv.kit.ports.transport import (
     CLOCK_NS,
-    PULSE_FILE,
-    SETTLE_CYCLES,
-    STOP_FILE,
     Exchange,
     Request,
     hang,
+    pulse,
 )
+from npu_dv.kit.ports.wiring import Wiring
 
 PULSE_CYCLES = 256
+Watcher = TypeVar("Watcher", bound=AxisMonitor)
 
 
-def on_harness(stream: Stream, prefix: str) -> Stream:
-    """The same stream, under the names that the harness gives its signals."""
-    return replace(stream, ports={signal: f"{prefix}_{signal}" for signal in stream.widths})
+def on_harness(channel: Channel) -> Stream:
+    """Its stream, under the names that the harness gives its signals."""
+    return replace(channel.stream, ports={n: channel.signal(n) for n in channel.stream.widths})
 
 
 class PerBeatTransport:
-    def __init__(self, harness: Any, design: Design) -> None:
+    def __init__(self, harness: Any, wiring: Wiring) -> None:
         self.cycle = 0
         self._harness = harness
-        self._design = design
+        self._wiring = wiring
         self._failures: list[Failure] = []
         harness.rst_n.value = 0
         Clock(harness.clk, CLOCK_NS, "ns").start(start_high=False)
-        self._watch = {"reset_n": harness.rst_n, "on_failure": self._failures.append}
-        self._input = on_harness(design.input, "s_axis")
-        self._output = on_harness(design.output, "m_axis")
-        self._accepted = AxisMonitor(harness, self._input, harness.clk, **self._watch)
-        self._received = self._attach()
+        self._monitors = {each.name: self._watching(AxisMonitor, each) for each in wiring.sources}
+        self._attach()
 
-    def _attach(self) -> AxisMonitor:
+    def _watching(self, kind: type[Watcher], channel: Channel) -> Watcher:
         harness = self._harness
-        self._source = AxisSource(harness, self._input, harness.clk)
-        self._sink = AxisSink(harness, self._output, harness.clk, **self._watch)
-        self._sink.refuse()
-        return self._sink
+        monitor = kind(
+            harness,
+            on_harness(channel),
+            harness.clk,
+            reset_n=harness.rst_n,
+            on_failure=self._failures.append,
+        )
+        monitor.channel = channel
+        return monitor
 
-    def _start(self, beats: Beats, traffic: Traffic) -> None:
-        self._source.stalls = traffic.source
-        self._source.append(beats)
-        self._sink.accept(traffic.sink, ready_after_valid=traffic.ready_after_valid)
+    def _attach(self) -> None:
+        harness, wiring = self._harness, self._wiring
+        self._sources = [
+            AxisSource(harness, on_harness(each), harness.clk) for each in wiring.sources
+        ]
+        self._sinks = [self._watching(AxisSink, each) for each in wiring.sinks]
+        self._monitors |= {sink.channel.name: sink for sink in self._sinks}
+        self._finish()
+
+    def _start(self, request: Request) -> None:
+        traffic = request.traffic
+        for n, (channel, source) in enumerate(
+            zip(self._wiring.sources, self._sources, strict=True)
+        ):
+            source.stalls = channel.pauses(traffic, n)
+            if request.count(channel):
+                source.append(request.beats[channel.name])
+        for n, sink in enumerate(self._sinks):
+            waits = traffic.ready_after_valid and sink.channel.waits_for_valid
+            sink.accept(sink.channel.pauses(traffic, n), ready_after_valid=waits)
 
     def _settle(self) -> None:
-        self._sink.accept()
+        for sink in self._sinks:
+            sink.accept()
 
-    def _finish(self) -> Beats:
-        self._sink.refuse()
-        return self._sink.take()
+    def _finish(self) -> dict[str, Beats]:
+        for source in self._sources:
+            source.abandon()
+        for sink in self._sinks:
+            sink.refuse()
+        return {sink.channel.name: sink.take() for sink in self._sinks}
 
     async def _pass(self, cycles: int = 1) -> None:
         """Acts between rising edges, where nothing races with the drivers."""
+        counter = next(iter(self._monitors.values()))
         while cycles:
             await FallingEdge(self._harness.clk)
-            if self._accepted.cycle > self.cycle:  # the clock's first fall, from X, is no cycle
-                self.cycle, cycles = self._accepted.cycle, cycles - 1
+            if counter.cycle > self.cycle:  # the clock's first fall, from X, is no cycle
+                self.cycle, cycles = counter.cycle, cycles - 1
             if self.cycle % PULSE_CYCLES == 0:
-                with PULSE_FILE.open("a") as pulse:
-                    pulse.write(".")
-                if STOP_FILE.exists():
-                    raise InterruptedError("the runner asked the simulator to stop")
+                pulse()
 
-    async def exchange(self, request: Request) -> Exchange:
-        harness, beats = self._harness, request.beats
-        await self._pass()
-        if request.reset_first:
-            harness.rst_n.value = 0
-            await self._pass(self._design.reset_cycles)
-            harness.rst_n.value = 1
-        await self._pass()
+    async def _run(self, request: Request) -> Failure | None:
+        """Until all has crossed, or the design hangs."""
+        wiring, idle, moved = self._wiring, 0, dict.fromkeys(self._monitors, 0)
+        awaited = wiring.channels.values() if request.drain else wiring.sources[:1]
 
-        self._start(beats, request.traffic)
-        idle, moved, hung = 0, (0, 0), None
-        while not self._failures and not hung:
+        def valid(channel: Channel) -> bool:
+            return bool(self._monitors[channel.name].bus.tvalid.value == 1)
+
+        while not self._failures:
             await self._pass()
-            before, moved = moved, (len(self._accepted), len(self._received))
-            all_back = moved[1] == request.replies or not request.drain
-            if moved[1] > request.replies or (moved[0] == len(beats) and all_back):
+            before, moved = moved, {name: len(each) for name, each in self._monitors.items()}
+            surplus = any(moved[each.name] > request.count(each) for each in wiring.sinks)
+            if surplus or all(moved[each.name] == request.count(each) for each in awaited):
                 break
-            our_turn = harness.m_axis_tvalid.value == 1 or (
-                moved[0] < len(beats) and harness.s_axis_tvalid.value != 1
+            our_turn = any(map(valid, wiring.sinks)) or any(
+                moved[each.name] < request.count(each) and not valid(each)
+                for each in wiring.sources
             )
             idle = 0 if moved != before else idle + (not our_turn)
             if idle >= request.patience:
-                hung = hang(self._design, request, *moved, self.cycle)
+                return hang(wiring, request, moved, self.cycle)
+        return None
+
+    async def exchange(self, request: Request) -> Exchange:
+        harness, wiring = self._harness, self._wiring
+        await self._pass()
+        if request.reset_first:
+            harness.rst_n.value = 0
+            for source in self._sources:
+                source.withdraw()
+            await self._pass(wiring.design.reset_cycles)
+            harness.rst_n.value = 1
+        await self._pass()
+        for channel in wiring.sources:  # what an abandoned source still sent
+            self._monitors[channel.name].take()
+
+        self._start(request)
+        hung = await self._run(request)
         if request.drain:
             self._settle()
-            await self._pass(SETTLE_CYCLES)
+            await self._pass(request.settle_cycles)
         received = self._finish()
         await self._pass()
 
-        accepted = self._accepted.take()
-        ends = beats.last[: len(accepted)]
-        starts = np.append(True, ends)[:-1]
-        failure = self._failures[0] if self._failures else hung
-        return Exchange(received, accepted.cycle[starts], accepted.cycle[ends], failure)
+        starts, ends = {}, {}
+        for name, beats in request.beats.items():
+            cycles = self._monitors[name].take().cycle
+            last = beats.last[: len(cycles)]
+            starts[name], ends[name] = cycles[np.append(True, last)[:-1]], cycles[last]
+        return Exchange(received, starts, ends, self._failures[0] if self._failures else hung)

@@ -1,11 +1,13 @@
-"""The AXI-Stream rules that both checkers enforce, and how a broken one or a hang is told."""
+"""The handshake rules that both checkers enforce, and how a broken one or a hang is told."""
 
+import re
 from enum import IntEnum
 
 from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.channel import Channel
 
 
-class Rule(IntEnum):
+class ProtocolRule(IntEnum):
     """Numbered as in hdl/npu_dv_checker.sv."""
 
     VALID_DROPPED = 1
@@ -13,19 +15,25 @@ class Rule(IntEnum):
     UNKNOWN_HANDSHAKE = 3
     UNKNOWN_PAYLOAD = 4
     VALID_IN_RESET = 5
+    WRONG_LATENCY = 6
 
 
 _TOLD = {
-    Rule.VALID_DROPPED: "tvalid fell before its beat was accepted",
-    Rule.PAYLOAD_CHANGED: "the payload changed while its beat waited for tready",
-    Rule.UNKNOWN_HANDSHAKE: "tvalid or tready is X or Z",
-    Rule.UNKNOWN_PAYLOAD: "a valid beat has X or Z in a live lane, tkeep, tuser or tlast",
-    Rule.VALID_IN_RESET: "tvalid is not low in reset",
+    ProtocolRule.VALID_DROPPED: "tvalid fell before its beat was accepted",
+    ProtocolRule.PAYLOAD_CHANGED: "the payload changed while its beat waited for tready",
+    ProtocolRule.UNKNOWN_HANDSHAKE: "tvalid or tready is X or Z",
+    ProtocolRule.UNKNOWN_PAYLOAD: "a valid beat has X or Z in a live lane, tkeep, tuser or tlast",
+    ProtocolRule.VALID_IN_RESET: "tvalid is not low in reset",
+    ProtocolRule.WRONG_LATENCY: "tvalid is not as the stated latency has it",
 }
 
 
-def broken(rule: Rule, stream: str, cycle: int) -> Failure:
-    line = f"{stream} breaks the AXI-Stream protocol at cycle {cycle}: {_TOLD[rule]}"
+def broken(rule: ProtocolRule, channel: Channel, cycle: int) -> Failure:
+    stream, told, protocol = channel.stream.prefix, _TOLD[rule], "the AXI-Stream protocol"
+    if channel.words:
+        told = re.sub("tvalid|tready", lambda word: channel.words[word[0]], told)
+        told, protocol = told.removesuffix(", tkeep, tuser or tlast"), "its protocol"
+    line = f"{stream} breaks {protocol} at cycle {cycle}: {told}"
     return Failure(f"{stream} {rule.name.lower().replace('_', ' ')}", (line,), cycle)
 
 

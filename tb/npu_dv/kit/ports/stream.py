@@ -25,7 +25,7 @@ class Beats:
     def __len__(self) -> int:
         return len(self.last)
 
-    def __getitem__(self, rows: slice) -> "Beats":
+    def __getitem__(self, rows: slice | Array) -> "Beats":
         return Beats(*(getattr(self, column.name)[rows] for column in fields(self)))
 
     @classmethod

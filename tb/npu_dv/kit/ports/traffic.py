@@ -1,7 +1,7 @@
 """Stall patterns. hdl/npu_dv_pkg.sv draws the same sequence, so both transports agree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from npu_dv.kit.core.archive import tagged
 from npu_models.numerics.errors import ParameterError
@@ -55,14 +55,19 @@ class Traffic:
     source: Stalls = field(default_factory=Stalls)
     sink: Stalls = field(default_factory=Stalls)
     ready_after_valid: bool = False
+    only: str | None = None  # the one port that pauses
 
     @classmethod
     def random(cls, chance: float, seed: int, longest: int = 1) -> "Traffic":
         return cls(Stalls(chance, longest, 2 * seed), Stalls(chance, longest, 2 * seed + 1))
 
+    def reseeded(self, step: int) -> "Traffic":
+        source, sink = (replace(n, seed=n.seed + 104_729 * step) for n in (self.source, self.sink))
+        return replace(self, source=source, sink=sink)
+
     def __str__(self) -> str:
         parts = [
-            f"{side} pausing {stalls.chance:.0%}"
+            f"{self.only or side} pausing {stalls.chance:.0%}"
             + (f" for up to {stalls.longest} cycles" if stalls.longest > 1 else "")
             for side, stalls in (("source", self.source), ("sink", self.sink))
             if stalls.chance

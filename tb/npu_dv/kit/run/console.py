@@ -80,20 +80,31 @@ class Progress:
         self.advance()
         if result.failure or not self._console.is_terminal:
             task, job = self._bar.tasks[0], result.job
-            word, style = ("FAIL", "red") if result.failure else ("pass", "green")
+            word, style = (
+                ("FAIL", "red")
+                if result.failure
+                else ("skip", "yellow")
+                if result.skipped
+                else ("pass", "green")
+            )
             count = f"[{task.completed:.0f}/{task.total:.0f}]"
             line = f"{count} {word} {job.name}  seed {job.seed}  {result.seconds:.1f} s"
             self._console.print(Text(line, style))
 
 
 def summary(
-    results: Sequence[Result], settings: Settings, seconds: float, hits: Mapping[str, int]
+    results: Sequence[Result],
+    settings: Settings,
+    seconds: float,
+    hits: Mapping[str, int],
+    unchecked: Mapping[str, Sequence[str]],
 ) -> None:
     def coverage(block: str) -> str:
         bins = [count for name, count in scored(hits).items() if name.startswith(f"{block}.")]
         return f"{sum(map(bool, bins))}/{len(bins)}"
 
-    blocks = defaultdict(list)
+    blocks, skipped = defaultdict(list), [result for result in results if result.skipped]
+    results = [result for result in results if not result.skipped]
     for result in results:
         blocks[result.job.block].append(result)
     table(
@@ -111,6 +122,11 @@ def summary(
             for block, members in blocks.items()
         ),
     )
+    for name, reason in {each.job.name: each.skipped for each in skipped}.items():
+        say(f"skipped: {name} is not run: {reason}", "yellow")
+    for block, names in unchecked.items():
+        if names:
+            say(f"unchecked in {block}: {', '.join(names)}", "yellow")
     failed = [result for result in results if result.failure]
     groups = by_signature(results)
     for leader, *alike in groups[:SHOWN_FAILURES]:
@@ -120,7 +136,9 @@ def summary(
     if settings.waves:
         say(f"waves: {settings.output / 'waves'}")
     tally = f"{len(failed)} of {len(results)} tests" if failed else f"{len(results)} tests"
-    where = f"on {settings.sim} in {seconds:.1f} s; {settings.output / 'results.xml'}"
+    gaps = ((len(skipped), "skipped"), (sum(map(len, unchecked.values())), "unchecked"))
+    caveats = "".join(f", {count} {what}" for count, what in gaps if count)
+    where = f"on {settings.sim} in {seconds:.1f} s{caveats}; {settings.output / 'results.xml'}"
     say(
         f"{'FAILED' if failed else 'PASSED'}: {tally} {where}",
         "bold red" if failed else "bold green",

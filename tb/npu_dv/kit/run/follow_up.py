@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from npu_dv.kit.bench.case import BULK
 from npu_dv.kit.bench.case_file import SavedCase, save_case
+from npu_dv.kit.bench.tests import BULK
 from npu_dv.kit.debug.view import write_view
 from npu_dv.kit.run.runner import Result, Runner
 from npu_dv.kit.sim.launch import TIME_STANDS_STILL, TOOL_FAILED
@@ -42,7 +42,7 @@ def follow_up(results: Sequence[Result], runner: Runner, *, save: bool = True) -
         if id(result) in traced and not (result.waves and _ended_cleanly(result)):
             result = _with_waves(result, runner)
         if result.waves:
-            write_view(result.waves, runner.spec(result.job, waves=True).design, result.failure)
+            write_view(result.waves, runner.target(result.job).wiring, result.failure)
         return _saved(result, runner) if save and result.failure else result
 
     pool = ThreadPoolExecutor(runner.executor.slots)

@@ -27,7 +27,7 @@ class Journal:
 
     def add(self, result: Result) -> None:
         """A failure is run again, for the files that it leaves."""
-        if result.passed:
+        if not result.failure:
             MESSAGES.save(self._path(result.job), (result.outcome, result.seconds, result.waves))
 
     def finish(self) -> None:

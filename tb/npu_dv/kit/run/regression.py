@@ -2,68 +2,43 @@
 
 import fnmatch
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from npu_dv.kit.bench.case_file import kept_jobs
 from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.sampler import Sampler
 from npu_dv.kit.check.bins import scored
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
-from npu_dv.kit.ports.design import Design
 from npu_dv.kit.run import bin_store, console, junit
 from npu_dv.kit.run.follow_up import by_signature, follow_up
 from npu_dv.kit.run.journal import Journal
 from npu_dv.kit.run.note import failure_note
-from npu_dv.kit.run.parts import fingerprint, write_part
+from npu_dv.kit.run.parts import write_part
 from npu_dv.kit.run.runner import Result, Runner, Settings
+from npu_dv.kit.run.suite import Suite
 from npu_dv.kit.sim.toolchain import simulator_named
-from npu_dv.npu import rtl
-from npu_dv.npu.benches import BENCHES
-from npu_dv.npu.budgets import DIGITS, Budgets
-from npu_dv.npu.model_tests import budget_jobs, model_jobs
-from npu_models import NpuConfig
 
 MOST_SEEDS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
+    suite: Suite
     blocks: Sequence[str] = ()
     tests: Sequence[str] = ()  # names such as `ties` or `requant.ties`, with shell wildcards
     seed: int = 1
     seeds: int = 1
-    config: NpuConfig = field(default_factory=NpuConfig)
-    design: Design | None = None
     cases: Path = paths.DEFAULT_CASES
-    models: Path | None = None
 
 
 def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
     """For the first seed. A kept case has a seed of its own."""
-    design, config = selection.design, selection.config
-    for block in selection.blocks:
-        if block not in BENCHES:
-            raise UsageError(f"unknown block {block!r}; BLOCK is one of {', '.join(BENCHES)}")
-        if design and block != design.block:
-            raise UsageError(f"the design is described for {design.block}; leave BLOCK out")
     known = []
-    for block in dict.fromkeys([design.block] if design else selection.blocks or BENCHES):
-        drawn = [
-            Job(block, t, selection.seed, config, small, design) for t in BENCHES[block].tests()
-        ]
-        known += [job for job in drawn if not design or job.case().phases]
-        known += kept_jobs(selection.cases, block, design)
-        if block == "top" and not design:
-            known += budget_jobs(DIGITS, "digits", config, Budgets(selection.cases, config))
-    if selection.models:
-        if not any(job.block == "top" for job in known):
-            raise UsageError("MODELS run on the top; add top to BLOCK, or leave BLOCK out")
-        known += model_jobs(
-            selection.models, config, selection.seed, Budgets(selection.cases, config)
-        )
-    if design and not known:
-        raise UsageError(f"no operation is within the limits of {design.top}; check its fields")
+    for ref in selection.suite.chosen(selection.blocks):
+        known += [Job(ref, test, selection.seed, small) for test in ref.bench.tests()]
+        known += kept_jobs(selection.cases, ref) + selection.suite.more_jobs(ref, selection.cases)
 
     chosen = set()
     for pattern in selection.tests or ["*"]:
@@ -79,34 +54,23 @@ def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
     return [job for job in known if job.name in chosen]
 
 
-def within_reach(jobs: list[Job], folder: Path | None) -> list[Job]:
-    """RTL written for an earlier release keeps passing: it is told of the tests that it misses."""
-    for pattern, reason in rtl.later_tests(rtl.replacement_files(folder)).items():
-        for name in fnmatch.filter(dict.fromkeys(job.name for job in jobs), pattern):
-            console.say(f"{name} is not run: {reason}")
-            jobs = [job for job in jobs if job.name != name]
-    if not jobs:
-        raise UsageError(f"{folder}: its RTL can run none of the chosen tests; choose others")
-    return jobs
+def rehearse(jobs: Sequence[Job], runner: Runner) -> None:
+    """A user's bench has its mistakes shown before the wait for a build."""
+    for job in {job.block: job for job in jobs if job.ref.source}.values():
+        runner.target(job)
+        Sampler(job.bench)
 
 
 def regress(selection: Selection, settings: Settings) -> list[Result]:
     """Prints progress and a summary, and writes results.xml."""
+    xml = forget_results(settings.output)
     jobs = chosen_jobs(selection, small=simulator_named(settings.sim).name == "icarus")
-    jobs = within_reach(jobs, settings.rtl)
     drawn = [job for job in jobs if job.given is None]
     jobs += [replace(job, seed=job.seed + n) for n in range(1, selection.seeds) for job in drawn]
-    if selection.design and not selection.tests:
-        left_out = BENCHES[selection.design.block].tests().keys() - {job.test for job in drawn}
-        for test in sorted(left_out):
-            console.say(f"{test} is not run: all of it is beyond the design's limits")
-    xml = settings.output / "results.xml"
     with console.Progress(len(jobs), "tests") as progress:
         runner = Runner(settings, progress.building)
-        # A run that breaks off must not leave an earlier verdict to be read as its own.
-        paths.remove(xml)
-        paths.remove(settings.output / "report" / "regress.json")
-        sources = fingerprint(settings.rtl, selection.design, selection.config)
+        rehearse(jobs, runner)
+        sources = selection.suite.fingerprint(settings.rtl)
         journal = Journal(
             settings.output, (sources, settings.sim, settings.waves, settings.timeout)
         )
@@ -115,33 +79,56 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
         if results := list(filter(None, earlier)):
             console.say(f"resuming: {len(results)} of {len(jobs)} tests have already passed")
             progress.advance(len(results))
-        # The top bench's tests are the longest, so they start first.
-        for result in runner.run(sorted(waiting, key=lambda job: job.block != "top")):
+        # A bench with others inside it has the longest tests, so they start first.
+        for result in runner.run(
+            sorted(waiting, key=lambda job: not job.bench.design.inner_streams)
+        ):
             journal.add(result)
             progress.finished(result)
             results.append(result)
         order = {id(job): position for position, job in enumerate(jobs)}
         results = follow_up(sorted(results, key=lambda result: order[id(result.job)]), runner)
-    paths.write_text(xml, junit.document(results, settings))
-    hits = _record(results, selection, settings, sources)
+    unchecked = {job.block: runner.target(job).unchecked for job in jobs}
+    if all(result.skipped for result in results):
+        reasons = "; ".join(dict.fromkeys(f"{each.job.name}: {each.skipped}" for each in results))
+        raise UsageError(f"the design can run none of the chosen tests ({reasons}); choose others")
+    paths.write_text(xml, junit.document(results, settings, unchecked))
+    hits = _record(results, selection, settings, sources, unchecked)
     journal.finish()
-    console.summary(results, settings, progress.seconds, hits)
+    console.summary(results, settings, progress.seconds, hits, unchecked)
     return results
 
 
+def forget_results(output: Path) -> Path:
+    """A run that breaks off must not leave an earlier verdict to be read as its own."""
+    paths.remove(output / "report" / "regress.json")
+    paths.remove(output / "results.xml")
+    return output / "results.xml"
+
+
 def _record(
-    results: list[Result], selection: Selection, settings: Settings, sources: str
+    results: list[Result],
+    selection: Selection,
+    settings: Settings,
+    sources: str,
+    unchecked: Mapping[str, Sequence[str]],
 ) -> Mapping[str, int]:
     """Leaves the regression's part of sign-off, and returns this run's coverage."""
     hits = bin_store.merged(results)
-    failed = {result.job.name for result in results if not result.passed}
+    failed = {result.job.name for result in results if result.failure}
     figures = {
         "sim": settings.sim,
-        "tests": {result.job.name: result.job.name not in failed for result in results},
+        "tests": {
+            each.job.name: each.job.name not in failed for each in results if not each.skipped
+        },
+        "skipped": {each.job.name: each.skipped for each in results if each.skipped},
+        "unchecked": {block: list(names) for block, names in unchecked.items() if names},
         "failures": [failure_note(g[0], settings, g[1:]) for g in by_signature(results)],
         "bins": scored(bin_store.accumulate(settings.output, sources, hits)),
     }
-    everything = {f"{block}.{test}" for block, bench in BENCHES.items() for test in bench.tests()}
+    everything = {
+        f"{ref.name}.{test}" for ref in selection.suite.refs for test in ref.bench.tests()
+    }
     whole = everything <= {result.job.name for result in results}
     write_part(settings.output, "regress", sources, figures, passed=not failed, whole=whole)
     return hits

@@ -4,20 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Case
 from npu_dv.kit.bench.job import Job
-from npu_dv.kit.core.errors import ToolError, UsageError
+from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run.follow_up import follow_up
 from npu_dv.kit.run.runner import Result, Runner
 
 SHRUNK = "shrunk"
 
 
-def replay(case: Case, runner: Runner, *, trace: bool = True, save: bool = False) -> Result:
-    job = Job.of(case)
-    bench = job.bench()
-    if not all(bench.supports(each) for phase in case.phases for each in phase.operations):
-        raise UsageError(f"{case.name}: the case is beyond the limits of {bench.design.top}")
+def replay(job: Job, runner: Runner, *, trace: bool = True, save: bool = False) -> Result:
     results = list(runner.run([job]))
     return (follow_up(results, runner, save=save) if trace else results)[0]
 
@@ -29,7 +24,9 @@ def shrink(failed: Result, runner: Runner) -> Result:
     if search.outcome.shrunk is None:
         raise ToolError(f"shrinking {failed.job.name} broke off: {search.failure}")
     name = f"{failed.job.test.removesuffix(f'.{SHRUNK}')}.{SHRUNK}"
-    result = replay(replace(search.outcome.shrunk, test=name), runner, save=True)
+    result = replay(
+        Job.of(failed.job.ref, replace(search.outcome.shrunk, test=name)), runner, save=True
+    )
     if result.failure is None or result.failure.signature != failed.failure.signature:
         raise ToolError(
             f"{failed.job.name}: the shrunk case does not fail by itself; use the original"
@@ -37,18 +34,18 @@ def shrink(failed: Result, runner: Runner) -> Result:
     return result
 
 
-def case_counts(case: Case) -> dict[str, int]:
-    bench = Job.of(case).bench()
+def case_counts(job: Job) -> dict[str, int]:
+    bench, case = job.bench, job.case()
     counts = dict.fromkeys(("operations", "input beats", "output values"), 0)
     for phase in case.phases:
         expected = [each for operation in phase.operations for each in bench.expect(operation)]
-        beats = sum(len(bench.encode(operation)) for operation in phase.operations)
+        beats = sum(len(n) for each in phase.operations for n in bench.encode(each).values())
         counts["operations"] += len(phase.operations)
         counts["input beats"] += min(beats, phase.cut or beats)
         counts["output values"] += sum(int(np.size(e.values)) for e in expected if not e.render)
     return counts
 
 
-def case_size(case: Case) -> str:
-    counts = case_counts(case).items()
+def case_size(job: Job) -> str:
+    counts = case_counts(job).items()
     return ", ".join(f"{count:,} {name[: -1 if count == 1 else None]}" for name, count in counts)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,20 +12,20 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from npu_dv.kit.bench.case import BULK
 from npu_dv.kit.bench.job import JOB_FILE, MESSAGES, OUTCOME_FILE, PROGRESS_FILE, Job, Outcome
+from npu_dv.kit.bench.tests import BULK
 from npu_dv.kit.check.scoreboard import NOTHING_COMPARED
 from npu_dv.kit.core import paths
-from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.core.errors import BenchError, UsageError
 from npu_dv.kit.core.failure import Failure, earlier
 from npu_dv.kit.debug.recorders import TRANSACTIONS_FILE
 from npu_dv.kit.debug.view import write_view
-from npu_dv.kit.ports.harness import PROBES
+from npu_dv.kit.run.target import Target, require_replacements_used
 from npu_dv.kit.sim.build import Build, BuildSpec
+from npu_dv.kit.sim.data_files import scratch_folder
 from npu_dv.kit.sim.executors import Executor, LocalExecutor, SimRequest
 from npu_dv.kit.sim.launch import LOG_FILE, RTL_ERROR, TOOL_FAILED, WAVES_FILE
 from npu_dv.kit.sim.toolchain import simulator_named
-from npu_dv.npu import rtl
 
 BUILDS_AT_ONCE = 4
 
@@ -62,13 +61,17 @@ class Result:
         return self.outcome.failure
 
     @property
+    def skipped(self) -> str:
+        return self.outcome.skipped
+
+    @property
     def passed(self) -> bool:
-        return self.failure is None
+        return self.failure is None and not self.skipped
 
 
 def exit_status(results: Sequence[Result]) -> int:
     kinds = {result.failure.kind for result in results if result.failure}
-    if kinds - {TOOL_FAILED} or not results:
+    if kinds - {TOOL_FAILED} or all(result.skipped for result in results):
         return 1
     return 3 if kinds else 0
 
@@ -116,7 +119,7 @@ class Runner:
     ) -> None:
         self.settings = settings
         simulator_named(settings.sim)
-        self._replacements = rtl.replacement_files(settings.rtl)
+        self._targets: dict[str, Target] = {}
         self._adapt = adapt
         self._stop = threading.Event()
         self.executor = _executor(settings, self._stop, on_build)
@@ -129,9 +132,16 @@ class Runner:
         A job waits only for its own build.
         """
         waves = self.settings.waves and not any(job.shrink for job in jobs)
+        reasons = [self.target(job).reason_to_skip(job.test) for job in jobs]
+        yield from (
+            Result(job, Outcome(skipped=why), 0)
+            for job, why in zip(jobs, reasons, strict=True)
+            if why
+        )
+        jobs = [job for job, why in zip(jobs, reasons, strict=True) if not why]
         kinds = {job.build_kind: job for job in jobs}
         specs = {kind: self.spec(job, waves) for kind, job in kinds.items()}
-        self.require_replacements_used(list(specs.values()))
+        require_replacements_used(map(self.target, kinds.values()), self.settings.rtl)
         finished: SimpleQueue[Future[Any]] = SimpleQueue()
         workers = ThreadPoolExecutor(self.executor.threads)
 
@@ -165,70 +175,45 @@ class Runner:
 
     def trace(self, job: Job, first: int, last: int) -> Path | None:
         """Runs a job again, as far as cycle `last`, for its waveform alone."""
-        with self._folder_for(job) as folder:
-            self._rerun(job, folder, f"+waves_from={first}", f"+waves_until={last}")
+        with self._rerun(job, f"+waves_from={first}", f"+waves_until={last}") as folder:
             return self._keep(folder / WAVES_FILE, "waves", f"{job.stem}.fst")
 
     def last_cycle(self, job: Job) -> int:
         """Runs a job again to see how far it gets."""
-        with self._folder_for(job) as folder:
-            self._rerun(job, folder, "+count_cycles")
+        with self._rerun(job, "+count_cycles") as folder:
             return (folder / "cycles").stat().st_size if (folder / "cycles").exists() else 0
 
-    def _rerun(self, job: Job, folder: Path, *plusargs: str) -> None:
-        request = SimRequest(self.spec(job, waves=True), job.seed, self.settings.timeout, plusargs)
-        self.executor.run(request, folder, self._stop)
+    @contextmanager
+    def _rerun(self, job: Job, *plusargs: str) -> Iterator[Path]:
+        with self._prepared(job, self.spec(job, waves=True), plusargs) as (request, folder):
+            self.executor.run(request, folder, self._stop)
+            yield folder
 
     def build(self, spec: BuildSpec) -> Build:
         """On this machine."""
         return LocalExecutor(self.settings.sim, 0, self._stop).build(spec)
 
-    def spec(self, job: Job, waves: bool) -> BuildSpec:
-        design, bulk = job.bench().design, job.transport == BULK
-        if job.design is None:
-            folders = tuple(sorted({path.parent for path in self._replacements.values()}))
-            sources = rtl.sources_of(design.top, self._replacements)
-            design = replace(design, sources=sources, include_folders=folders)
-        if rtl.renames_instances(self._replacements):
-            design = replace(design, inner_streams=())
-        profile = (
-            bulk
-            and bool(design.inner_streams)
-            and rtl.keeps_names(self._replacements, PROBES.values())
-        )
-        foreign = job.design is not None or design.top in self._replacements
-        return self._adapt(
-            BuildSpec(
-                design,
-                bulk,
-                waves,
-                check_ports=foreign,
-                level=2 if bulk and not waves else 0,
-                profile=profile,
-            )
-        )
+    def target(self, job: Job) -> Target:
+        if job.design_key not in self._targets:
+            self._targets[job.design_key] = Target.of(job.bench, self.settings.rtl)
+        return self._targets[job.design_key]
 
-    def require_replacements_used(self, specs: list[BuildSpec]) -> None:
-        used = {source for spec in specs for source in spec.design.sources}
-        if specs and self._replacements and used.isdisjoint(self._replacements.values()):
-            tops = ", ".join(sorted({spec.design.top for spec in specs}))
-            raise UsageError(
-                f"{self.settings.rtl}: no file there is part of {tops}, so nothing of yours would "
-                "be tested; choose the BLOCK that uses them"
-            )
+    def spec(self, job: Job, waves: bool) -> BuildSpec:
+        target, bulk = self.target(job), job.transport == BULK
+        design = target.design if bulk else replace(target.design, probes=())
+        level = 2 if bulk and not waves else 0
+        return self._adapt(BuildSpec(design, target.module, bulk, waves, level, data=target.data))
 
     def _run(self, job: Job, spec: BuildSpec, advance: Callable[[int], None] | None) -> Result:
         started, stem = time.monotonic(), job.stem
-        with self._folder_for(job) as folder:
-            plusargs = ("+waves_from=0",) if spec.waves else ()
-            request = SimRequest(spec, job.seed, self.settings.timeout, plusargs)
+        with self._prepared(job, spec, ("+waves_from=0",) * spec.waves) as (request, folder):
             watch = _Watch(self._stop, folder / PROGRESS_FILE, advance)
             try:
                 outcome = verdict(self.executor.run(request, folder, watch), folder)
                 watch.look()
             except InterruptedError:
                 if waves := self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst"):
-                    write_view(waves, spec.design, None)
+                    write_view(waves, spec.wiring, None)
                 raise
             waves = self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst")
             packets = self._keep(folder / TRANSACTIONS_FILE, "waves", f"{stem}.packets.txt")
@@ -242,10 +227,19 @@ class Runner:
         return Result(job, outcome, time.monotonic() - started, log, waves, packets, None, points)
 
     @contextmanager
-    def _folder_for(self, job: Job) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
-            MESSAGES.save(Path(name) / JOB_FILE, job)
-            yield Path(name)
+    def _prepared(
+        self, job: Job, spec: BuildSpec, plusargs: tuple[str, ...]
+    ) -> Iterator[tuple[SimRequest, Path]]:
+        with scratch_folder(spec.data) as folder:
+            MESSAGES.save(
+                folder / JOB_FILE, (job, spec.module, spec.design.inner_streams, spec.design.probes)
+            )
+            yield (
+                SimRequest(
+                    spec, job.seed, self.settings.timeout, plusargs, job.ref.origin, job.ref.files
+                ),
+                folder,
+            )
 
     def _keep(self, file: Path, folder: str, name: str) -> Path | None:
         if not file.exists():
@@ -260,7 +254,11 @@ def verdict(ending: Failure | None, folder: Path) -> Outcome:
     if not (folder / OUTCOME_FILE).exists():
         return Outcome(failure=ending or Failure(TOOL_FAILED, ("the test left no outcome",)))
     outcome: Outcome = MESSAGES.load(folder / OUTCOME_FILE)
+    if outcome.refusal:
+        raise BenchError(outcome.refusal)
+    if outcome.skipped and not ending:
+        return outcome
     if ending and ending.kind == RTL_ERROR:
         return replace(outcome, failure=earlier(ending, outcome.failure))
     nothing = None if outcome.compared or outcome.shrunk or outcome.tried else NOTHING_COMPARED
-    return replace(outcome, failure=outcome.failure or ending or nothing)
+    return replace(outcome, failure=outcome.failure or ending or nothing, skipped="")

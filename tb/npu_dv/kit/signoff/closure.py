@@ -2,11 +2,12 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from npu_dv.kit.bench.case import BULK
 from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.tests import BULK
+from npu_dv.kit.bench.waiver import Waiver
 from npu_dv.kit.check.bins import scored
 from npu_dv.kit.run import bin_store
 from npu_dv.kit.run.runner import Result, Runner, Settings
@@ -21,10 +22,19 @@ class Closure:
     code: CodeCoverage = field(default_factory=CodeCoverage)
     failed: list[Result] = field(default_factory=list)
     rounds: int = 0
+    waivers: Mapping[str, Sequence[Waiver]] = field(default_factory=dict)  # by bench
 
     @property
     def empty_bins(self) -> list[str]:
-        return sorted(name for name, count in scored(self.hits).items() if not count)
+        return sorted(
+            name
+            for name, count in scored(self.hits).items()
+            if not count and not self.waiver_of(name)
+        )
+
+    def waiver_of(self, name: str) -> Waiver | None:
+        block, _, rest = name.partition(".")
+        return next((each for each in self.waivers[block] if each.covers("bin", rest)), None)
 
 
 def _with_coverage(spec: BuildSpec) -> BuildSpec:
@@ -35,15 +45,21 @@ def close(
     jobs: Sequence[Job], settings: Settings, budget: float, tell: Callable[[str], None]
 ) -> Closure:
     """`budget` is the seconds that may go to the aimed rounds, after the first."""
-    plan, closure = load_plan(), Closure()
+    refs = {job.block: job.ref for job in jobs}
+    plan = load_plan(refs.values())
+    closure = Closure(waivers={name: ref.bench.waivers for name, ref in refs.items()})
     runner = Runner(settings, lambda name: tell(f"building {name}"), _with_coverage)
     tests = {job.name: job for job in jobs if job.transport == BULK}
     pending, deadline = list(tests.values()), None
     while pending:
         for result in runner.run(pending):
             closure.hits.update(bin_store.merged([result]))
-            closure.code.add(result.code_coverage if result.passed else "")
-            closure.failed += [result] * (not result.passed)
+            probes = [each.source.name for each in result.job.bench.design.probes]
+            closure.code.add(result.code_coverage if result.passed else "", probes)
+            closure.failed += [result] * bool(result.failure)
+            if result.skipped:
+                tell(f"skipped: {result.job.name} is not run: {result.skipped}")
+                tests.pop(result.job.name, None)
         closure.rounds += 1
         empty = set(closure.empty_bins)
         tell(f"round {closure.rounds}: {len(pending)} tests, {len(empty)} bins still empty")

@@ -1,35 +1,27 @@
 """Proves that no input can tell a mutant from the design at its ports."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.harness import SELECTOR_BITS, instance_lines
+from npu_dv.kit.ports.instance import SELECTOR_BITS, instance_lines
+from npu_dv.kit.ports.verilog import joined, part_of, sized, vector
+from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.signoff.mutants import BASE, CUT_CELLS, Mutant
 from npu_dv.kit.signoff.yosys import Yosys
 
 SECONDS = 30
 _VIEW = "npu_dv_view"
-# A reset comes first, and a beat that is not valid means nothing.
-_SEEN = """
-  logic started = 0;
-  always @(posedge clk) started <= 1;
-  assign rst_n = started && not_reset;
-  (* keep *) wire [{bits}+1:0] seen =
-      {{s_axis_tready, m_axis_tvalid, m_axis_tvalid ? {{{payload}}} : {bits}'d0}};
-"""
 
 
 class Prover:
     """Sets the design beside a copy with these mutants, and then proves one mutant at a time."""
 
     def __init__(
-        self, yosys: Yosys, design: Design, folder: Path, mutants: Sequence[Mutant]
+        self, yosys: Yosys, wiring: Wiring, folder: Path, mutants: Sequence[Mutant]
     ) -> None:
         self._yosys, self._folder = yosys, folder
-        (folder / "view.sv").write_text(_view(design, selector=False))
-        (folder / "mutated_view.sv").write_text(_view(design, selector=True))
+        (folder / "view.sv").write_text(_view(wiring, selector=False))
+        (folder / "mutated_view.sv").write_text(_view(wiring, selector=True))
         yosys.run(
             folder,
             *_version("mutated_view", *(mutant.command for mutant in mutants)),
@@ -62,13 +54,31 @@ class Prover:
         return "Property proved" in printed or "UNSATISFIABLE" in printed
 
 
-def _view(design: Design, *, selector: bool) -> str:
-    carried = dict(list(design.output.widths.items())[2:])
-    payload = ", ".join(f"m_axis_{signal}" for signal in carried)
-    body = "\n".join(instance_lines(replace(design, parameters={}), selector="chosen" * selector))
-    body += _SEEN.format(bits=sum(carried.values()), payload=payload)
-    ports = f"input not_reset, input [{SELECTOR_BITS - 1}:0] chosen"
-    return f"module {_VIEW}({ports});\n{body}endmodule\n"
+def _view(wiring: Wiring, *, selector: bool) -> str:
+    """A reset comes first, and a beat that is not valid means nothing. Unchecked pins count."""
+    ports = ["input clk", "input not_reset", f"input [{SELECTOR_BITS - 1}:0] chosen"]
+    lines = [
+        "logic started = 0;",
+        "always @(posedge clk) started <= 1;",
+        "wire rst_n = started && not_reset;",
+    ]
+    seen = [(part_of(pin.wire, pin.type.bits, at, bits), bits) for pin, at, bits in wiring.unread]
+    for each in wiring.channels.values():
+        widths, valid = each.stream.widths, each.signal("tvalid")
+        for signal, bits in widths.items():
+            if (signal == "tready") != each.is_source:
+                ports.append(f"input {vector(bits)}{each.signal(signal)}")
+            else:
+                lines.append(f"logic {vector(bits)}{each.signal(signal)};")
+        carried = sum(widths.values()) - 2
+        if each.is_source:
+            seen.append((each.signal("tready"), 1))
+        else:
+            seen += [(valid, 1), (f"({valid} ? {each.payload} : {sized(0, carried)})", carried)]
+    ports.append(f"output {vector(sum(bits for _, bits in seen))}seen")
+    lines += instance_lines(wiring, netlist=True, selector="chosen" * selector)
+    lines.append(f"assign seen = {joined([text for text, _ in seen])};")
+    return "\n".join([f"module {_VIEW}({', '.join(ports)});", *lines, "endmodule\n"])
 
 
 def _version(name: str, *changes: str) -> tuple[str, ...]:
@@ -81,8 +91,6 @@ def _version(name: str, *changes: str) -> tuple[str, ...]:
         "proc",
         "flatten",
         f"cd {_VIEW}",
-        "expose -input w:clk w:s_axis_* w:s_axis_tready %d w:m_axis_tready",
-        "expose w:seen",
         f"expose -evert {CUT_CELLS}",
         "cd",
         f"rename {_VIEW} {name}",

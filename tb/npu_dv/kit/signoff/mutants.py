@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.harness import SELECTOR, SELECTOR_BITS
+from npu_dv.kit.ports.instance import SELECTOR, SELECTOR_BITS, flat_top
+from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.signoff.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
 
 BASE, NETLIST = "base.il", "mutants.v"
@@ -27,7 +28,7 @@ class Mutant:
 
 
 def plant(
-    yosys: Yosys, design: Design, folder: Path, count: int, seed: int, spared: Sequence[Design] = ()
+    yosys: Yosys, wiring: Wiring, folder: Path, count: int, seed: int, spared: Sequence[Design] = ()
 ) -> list[Mutant]:
     """Leaves the netlist in `folder`. Mutant 0 is the design unchanged.
 
@@ -35,8 +36,9 @@ def plant(
     """
     yosys.run(
         folder,
-        " --blackboxed-module ".join([read_step(folder, design), *(each.top for each in spared)]),
-        f"prep -flatten -top {design.top}",
+        " --blackboxed-module ".join([read_step(folder, wiring), *(each.top for each in spared)]),
+        "delete t:$print",
+        f"prep -flatten -top {flat_top(wiring)}",
         MAP_SMALL_ARRAYS,
         # A fault in logic that synthesis would remove says nothing about a bench.
         "memory_share -nosat",

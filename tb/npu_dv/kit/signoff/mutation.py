@@ -10,13 +10,13 @@ from typing import Any
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError
-from npu_dv.kit.ports.design import Design
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.kit.signoff.equivalence import Prover
 from npu_dv.kit.signoff.mutants import NETLIST, Mutant, flat_name, plant
 from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.kit.sim.build import BuildSpec
-from npu_dv.npu.top.ports import inner_blocks
+from npu_dv.kit.sim.data_files import work_folder
+from npu_dv.kit.sim.shipping import OUTPUT_MARK
 
 MUTANTS_PER_JOB = 25  # the most work that an interruption can lose
 
@@ -25,20 +25,17 @@ class BaselineError(Exception):
     """The unmutated netlist fails, so a mutant that fails would show nothing."""
 
 
-def _inner_blocks(test: Job) -> list[Design]:
-    """The top's mutants are all in logic that no other bench reaches."""
-    return list(inner_blocks(test.config).values()) if test.block == "top" else []
-
-
 class Campaign:
     def __init__(
         self, tests: Sequence[Job], settings: Settings, folder: Path, tell: Callable[[str], None]
     ) -> None:
-        self._tests, self._folder, self._tell = tests, folder.resolve(), tell
-        self._design = Runner(settings).spec(tests[0], waves=False).design
-        self._spared = _inner_blocks(tests[0])
-        self._runner = Runner(replace(settings, rtl=None), adapt=self._on_netlist)
-        self._state: dict[str, Any] = paths.read_report(folder / "state.json") or {
+        self._runner = Runner(settings, adapt=self._on_netlist)
+        target = self._runner.target(tests[0])
+        self._wiring, self._spared = target.wiring, tests[0].bench.inner_designs()
+        self._folder = work_folder(folder.resolve(), target.data)
+        (folder / OUTPUT_MARK).touch()
+        self._tests, self._tell = [n for n in tests if not target.reason_to_skip(n.test)], tell
+        self._state: dict[str, Any] = paths.read_report(self._folder / "state.json") or {
             "version": 1,
             "tried": {},  # test -> mutants
             "killed": {},  # mutant -> test
@@ -46,17 +43,15 @@ class Campaign:
         }
 
     def _on_netlist(self, spec: BuildSpec) -> BuildSpec:
-        inner = [path for path in self._design.sources if Path(path).stem != self._design.top]
+        design = spec.design
+        inner = [path for path in design.sources if Path(path).stem != design.top]
         sources = (*inner * bool(self._spared), self._folder / NETLIST)
-        streams = tuple((flat_name(path), each) for path, each in self._design.inner_streams)
-        design = replace(spec.design, sources=sources, parameters={}, inner_streams=streams)
-        return replace(
-            spec, design=design, check_ports=False, selector=True, level=1, profile=False
-        )
+        streams = tuple((flat_name(path), each) for path, each in design.inner_streams)
+        design = replace(design, sources=sources, inner_streams=streams, probes=())
+        return replace(spec, design=design, mutants=True, level=1)
 
     def run(self, yosys: Yosys, count: int, seed: int) -> dict[str, Any]:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        mutants = plant(yosys, self._design, self._folder, count, seed, self._spared)
+        mutants = plant(yosys, self._wiring, self._folder, count, seed, self._spared)
         self._try([self._job(test, [0]) for test in self._tests if self._untried(test, [0])])
         for test in self._tests:
             waiting = self._untried(test, [mutant.number for mutant in self._alive(mutants)])
@@ -68,7 +63,7 @@ class Campaign:
 
         judged = self._state["equivalent"]
         if unjudged := [each for each in self._alive(mutants) if str(each.number) not in judged]:
-            self._judge(Prover(yosys, self._design, self._folder, unjudged), unjudged)
+            self._judge(Prover(yosys, self._wiring, self._folder, unjudged), unjudged)
         return self._figures(mutants)
 
     def _judge(self, prover: Prover, mutants: list[Mutant]) -> None:

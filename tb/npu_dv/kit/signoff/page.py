@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from npu_dv.kit.core import paths
+from npu_dv.kit.run.suite import Suite
 from npu_dv.kit.signoff.testplan import Feature, load_plan
 
 # Each part's file, its title and the command that makes it
@@ -20,7 +21,7 @@ PARTS = {
     "params": ("Other sizes", "make params"),
     "layers": ("Cycles by layer", "make signoff"),
 }
-GREEN = "passed"
+GREEN, NO_CLAIM = "passed", "nothing to prove"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ def _state(data: dict[str, Any] | None, sources: str) -> str:
         return "run on other sources"
     if not data["passed"]:
         return "failed"
+    if data.get("no_claim"):
+        return NO_CLAIM
     return GREEN if data["whole"] else "run only in part"
 
 
@@ -46,10 +49,18 @@ def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
         part.data if part.data and part.state != "run on other sources" else {}
         for part in (parts["regress"], parts["coverage"])
     )
-    verdicts = [regress.get("tests", {}).get(f"{feature.block}.{test}") for test in feature.tests]
+    names = [f"{feature.block}.{test}" for test in feature.tests]
+    verdicts = [
+        regress.get("tests", {}).get(n) for n in names if n not in regress.get("skipped", {})
+    ]
     hits = coverage.get("bins") or regress.get("bins") or {}
-    empty = [name for name in feature.bins if not hits.get(name)]
+    empty = [
+        name
+        for name in feature.bins
+        if not hits.get(name) and name not in coverage.get("waived_bins", {})
+    ]
     state = "failed" if False in verdicts else "not run" if None in verdicts else GREEN
+    state = "skipped in part" if state == GREEN and len(verdicts) < len(names) else state
     return {
         "feature": feature,
         "empty": empty,
@@ -57,14 +68,15 @@ def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
     }
 
 
-def write_page(output: Path, sources: str) -> bool:
+def write_page(output: Path, suite: Suite, sources: str) -> bool:
     """Returns whether everything is green."""
     parts = {}
-    for name, (title, command) in PARTS.items():
+    for name in suite.parts:
+        title, command = PARTS[name]
         data = paths.read_report(output / "report" / f"{name}.json")
         parts[name] = Part(title, command, _state(data, sources), data)
-    plan = [_feature_row(feature, parts) for feature in load_plan()]
-    green = all(part.state == GREEN for part in parts.values())
+    plan = [_feature_row(feature, parts) for feature in load_plan(suite.refs)]
+    green = all(part.state in (GREEN, NO_CLAIM) for part in parts.values())
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -72,6 +84,10 @@ def write_page(output: Path, sources: str) -> bool:
     environment.filters["percent"] = lambda share: f"{int(share * 1000 + 1e-9) / 10:g}%"
     environment.filters["number"] = "{:,}".format
     template = environment.from_string(Path(__file__).with_name("page.html").read_text())
-    page = template.render(parts=parts, plan=plan, green=green, sources=sources)
+    regress = parts["regress"].data or {}
+    gaps = {name: regress.get(name, {}) for name in ("skipped", "unchecked")}
+    page = template.render(
+        **gaps, names=suite.names, parts=parts, plan=plan, green=green, sources=sources
+    )
     paths.write_text(output / "report" / "index.html", page)
     return green

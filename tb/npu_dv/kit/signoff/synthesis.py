@@ -2,12 +2,12 @@
 
 import json
 import re
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.instance import flat_top
+from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
+from npu_dv.kit.sim.data_files import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,14 @@ class Size:
     problems: list[str]
 
 
-def synthesize(yosys: Yosys, design: Design) -> Size:
-    with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
-        folder = Path(name)
+def synthesize(yosys: Yosys, target: Target) -> Size:
+    wiring = target.wiring
+    with scratch_folder(target.data) as folder:
         yosys.run(
             folder,
-            read_step(folder, design),
+            read_step(folder, wiring),
             "tee -q -o check.txt check",
-            f"synth -flatten -top {design.top} -noshare -nofsm -run :fine",
+            f"synth -flatten -top {flat_top(wiring)} -noshare -nofsm -run :fine",
             MAP_SMALL_ARRAYS,
             "opt -fast",
             "memory_unpack",

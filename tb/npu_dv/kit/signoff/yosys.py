@@ -9,11 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from npu_dv.kit.core.errors import ToolError
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.instance import SHELL, flat_top, is_plain, shell_source
+from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.sim import conda
 from npu_dv.kit.sim.toolchain import Toolchain, uses_system_tools
 
 PACKAGES = ("yosys=0.69",)
+_AS_SIMULATORS_READ = (
+    "--timescale 1ns/1ps --single-unit --relax-enum-conversions --allow-use-before-declare "
+    "--ignore-timing --unroll-limit 1000000"
+)
 # Yosys takes any array for a memory, but one this small is registers and logic.
 MAP_SMALL_ARRAYS = "memory_map t:$mem_v2 r:SIZE<=32 %i"
 
@@ -61,13 +66,21 @@ class Yosys:
             raise ToolError("\n".join(["yosys failed:", *printed.splitlines()[-15:]]))
 
 
-def read_step(folder: Path, design: Design, wrapper: Path | None = None) -> str:
-    """Reads the design, or a wrapper around it that is named after its file."""
-    words = [*map(str, design.sources), *(f"-I{each}" for each in design.include_folders)]
+def read_step(folder: Path, wiring: Wiring, wrapper: Path | None = None) -> str:
+    """Reads the design as `flat_top`, or else a wrapper around it that is named after its file."""
+    design = wiring.design
+    words = [str(each) for each in design.sources if Path(each).suffix != ".vlt"]
+    words += [f"-I{each}" for each in design.include_folders]
     words += [f"-D{name}={value}" for name, value in design.defines.items()]
-    words += [str(wrapper)] if wrapper else [f"-G{n}={v:d}" for n, v in design.parameters.items()]
+    if wrapper:
+        words.append(str(wrapper))
+    elif is_plain(wiring):
+        words += [f"-G{name}={value}" for name, value in design.parameters.items()]
+    else:
+        (folder / f"{SHELL}.sv").write_text(shell_source(wiring))
+        words.append(f"{SHELL}.sv")
     # Paths go through a file, in quotes, so that Yosys's own command language never sees them.
     quoted = (json.dumps(word, ensure_ascii=False) for word in words)
     (folder / "sources.f").write_text("\n".join(quoted) + "\n")
-    top = wrapper.stem if wrapper else design.top
-    return f"read_slang --top {top} --timescale 1ns/1ps -f sources.f"
+    top = wrapper.stem if wrapper else f"{flat_top(wiring)} --ignore-assertions"
+    return f"read_slang --top {top} {_AS_SIMULATORS_READ} -f sources.f"

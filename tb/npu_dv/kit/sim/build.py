@@ -8,9 +8,10 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
@@ -21,8 +22,10 @@ from filelock import FileLock
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.harness import HARNESS, RECORDS, TRANSACTORS, harness_source
-from npu_dv.kit.sim.elaboration import SUPPORT_FILES, ports_command, require_ports, source_arguments
+from npu_dv.kit.ports.harness import HARNESS, RECORDS, TRACERS, TRANSACTORS, harness_source
+from npu_dv.kit.ports.rtl_types import Module
+from npu_dv.kit.ports.wiring import Wiring
+from npu_dv.kit.sim.arguments import SUPPORT_FILES, source_arguments
 from npu_dv.kit.sim.toolchain import Simulator, Toolchain
 
 KEPT_BUILDS = 300
@@ -42,20 +45,23 @@ class Stop(Protocol):
 
 @dataclass(frozen=True)
 class BuildSpec:
-    design: Design
+    design: Design  # with its files found
+    module: Module
     bulk: bool = True
     waves: bool = False
-    check_ports: bool = False  # for a top module that is not ours
     level: int = 2  # of the C++ optimizer: not worth its time where Python or tracing sets the pace
     coverage: bool = False
-    selector: bool = False
-    profile: bool = False  # of npu_top's MAC array
+    mutants: bool = False  # the sources are a netlist with a selector
+    # What the RTL opens as it runs: by the name that it uses, the file
+    data: Mapping[str, Path] = field(default_factory=dict)
 
     @property
+    def wiring(self) -> Wiring:
+        return Wiring(self.design, self.module)
+
+    @cached_property
     def harness(self) -> str:
-        return harness_source(
-            self.design, bulk=self.bulk, selector=self.selector, profile=self.profile
-        )
+        return harness_source(self.wiring, bulk=self.bulk, mutants=self.mutants)
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,8 @@ class Builder:
         self._folder = paths.cache_folder() / "builds"
 
     def build(self, spec: BuildSpec, on_build: Callable[[str], None] = lambda _: None) -> Build:
+        if spec.module.interfaces and self.simulator.name == "icarus":
+            raise UsageError(f"{spec.design.top}: Icarus has no interfaces; use SIM=verilator")
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             while True:
@@ -124,7 +132,10 @@ class Builder:
         return (*self._transactors(spec), *map(Path, spec.design.sources))
 
     def _transactors(self, spec: BuildSpec) -> tuple[Path, ...]:
-        return TRANSACTORS if spec.bulk else TRANSACTORS[-1:]
+        return (
+            *(*TRANSACTORS, *(n.source for n in spec.design.probes)) * spec.bulk,
+            *TRACERS * spec.waves,
+        )
 
     def _commands(self, spec: BuildSpec) -> list[list[str]]:
         shared = ["-DNPU_DV_WAVES"] * spec.waves + [str(p) for p in self._transactors(spec)]
@@ -153,6 +164,7 @@ class Builder:
             "--no-MMD",
         ]
         verilate += ["--timescale", "1ns/1ps", "-Wno-fatal", "-Wno-lint", "-Wno-style", "--quiet"]
+        verilate += ["-Wno-ENUMVALUE"]  # the harness drives enums from plain bits
         verilate += ["--top-module", HARNESS, "--prefix", "Vtop", "-Mdir", ".", "-o", _PROGRAM]
         verilate += ["-CFLAGS", "-DVL_USER_STOP", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]
         verilate += ["-LDFLAGS", "-Wl,-rpath-link,cocotb"]
@@ -199,9 +211,6 @@ class Builder:
             )
             shutil.copy(RECORDS, scratch)
             shutil.copy(_HEADERS, scratch)
-            if spec.check_ports:
-                self._run(ports_command(spec.design, self.simulator), scratch, spec.design)
-                require_ports(spec.design, self.simulator, scratch)
             for command in self._commands(spec):
                 self._run(command, scratch, spec.design)
             if self._key(spec) != key:

@@ -1,4 +1,4 @@
-"""Where simulators run. On a farm, each worker is such a place of its own."""
+"""Where simulators run. On a farm, each worker has an executor of its own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ class SimRequest:
     seed: int
     timeout: float
     plusargs: tuple[str, ...] = ()
+    bench: str | Path = ""
+    bench_files: tuple[Path, ...] = ()
 
 
 class Executor(Protocol):
@@ -55,7 +57,14 @@ class LocalExecutor:
     def run(self, request: SimRequest, folder: Path, stop: Stop) -> Failure | None:
         built = self._builds.get(id(request.spec))
         build = built[1] if built else self.build(request.spec)
-        launch = Launch(build, folder, request.seed, request.timeout, plusargs=request.plusargs)
+        launch = Launch(
+            build,
+            folder,
+            request.seed,
+            request.timeout,
+            bench=request.bench,
+            plusargs=request.plusargs,
+        )
         return simulate(launch, stop, self._servers)
 
     def rest(self) -> None:

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
+import re
 import sys
-import tempfile
 import threading
 import time
 import uuid
@@ -22,12 +22,13 @@ from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.sim import shipping
 from npu_dv.kit.sim.build import BuildSpec, Stop
+from npu_dv.kit.sim.data_files import scratch_folder
 from npu_dv.kit.sim.executors import LocalExecutor, SimRequest
 from npu_dv.kit.sim.launch import LOG_FILE
 
 CONNECT_SECONDS = 3
 FEWEST_UNDER_WAY = 64  # so that a cluster which grows with its queue sees one
-NOT_SENT_BACK = ("job.npz", "source.bin", "sink.bin", "expected.bin")
+NOT_SENT_BACK = re.compile(r"job\.npz|(source|sink|expected)\d+\.bin")
 WITH_PATHS = (LOG_FILE.name, "coverage.dat")
 Files = dict[str, bytes]
 
@@ -55,14 +56,15 @@ class Farm:
 
     def build(self, spec: BuildSpec) -> Files:
         """Each worker builds when it first needs to."""
-        files = _mapped(zlib.compress, shipping.files_of(spec.design))
+        files = _mapped(zlib.compress, shipping.files_of(spec.design, spec.data.values()))
         self._sources[id(spec)] = spec, files
         return files
 
     def run(self, request: SimRequest, folder: Path, stop: Stop) -> Failure | None:
         packed = self._sources.get(id(request.spec))
-        given = {path.name: path.read_bytes() for path in folder.iterdir()}
+        given = {path.name: path.read_bytes() for path in _own_files(folder)}
         sources = packed[1] if packed else self.build(request.spec)
+        sources = sources | {str(n): zlib.compress(n.read_bytes()) for n in request.bench_files}
         remote, done = (
             RemoteJob(paths.code_digest(), self._sim, request, sources, given),
             threading.Event(),
@@ -114,6 +116,11 @@ async def _knock(address: str) -> None:
     (await connect(address, CONNECT_SECONDS, **security)).abort()
 
 
+def _own_files(folder: Path) -> list[Path]:
+    """Not the links to data files."""
+    return [each for each in folder.iterdir() if each.is_file() and not each.is_symlink()]
+
+
 def _mapped(change: Callable[[bytes], bytes], files: Files) -> Files:
     return {name: change(content) for name, content in files.items()}
 
@@ -135,17 +142,18 @@ def _on_worker(remote: RemoteJob) -> tuple[Failure | None, Files]:
         raise ToolError("a worker has another version of npu-dv; install this one there")
     request, stop = remote.request, _Cancelled()
     machine = LocalExecutor(remote.sim, 0, stop)
-    design, root = shipping.unpacked(request.spec.design, _mapped(zlib.decompress, remote.sources))
-    request = replace(request, spec=replace(request.spec, design=design))
-    with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
+    request, root = shipping.unpacked(request, _mapped(zlib.decompress, remote.sources))
+    with scratch_folder(request.spec.data) as folder:
         for file, content in remote.given.items():
-            (Path(name) / file).write_bytes(content)
+            (folder / file).write_bytes(content)
         try:
-            ending = machine.run(request, Path(name), stop)
+            ending = machine.run(request, folder, stop)
         except UsageError as error:
             raise UsageError(str(error).replace(str(root), "")) from None
         files = {
-            n.name: n.read_bytes() for n in Path(name).iterdir() if n.name not in NOT_SENT_BACK
+            n.name: n.read_bytes()
+            for n in _own_files(folder)
+            if not NOT_SENT_BACK.fullmatch(n.name)
         }
     # Messages and coverage name the sender's files, as a run of its own would.
     for file in files.keys() & WITH_PATHS:

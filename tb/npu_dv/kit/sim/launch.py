@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.ports.harness import HARNESS
 from npu_dv.kit.ports.transport import CLOCK_NS, PULSE_FILE, STOP_FILE
@@ -18,6 +19,7 @@ from npu_dv.kit.sim.build import Build, Stop
 from npu_dv.kit.sim.embedding import embedding_environment
 from npu_dv.kit.sim.servers import Server, Servers
 
+BENCH_VARIABLE = "NPU_DV_BENCH"
 LOG_FILE = Path("simulator.log")
 WAVES_FILE = Path("waves.fst")
 TOOL_FAILED = "tool failed"
@@ -28,6 +30,7 @@ _RESULTS_FILE = Path("results.xml")
 _GRACE_SECONDS = 5
 _GRACE_SECONDS_TRACING = 60  # a long trace takes a while to close, and is unreadable until then
 _RTL_ERROR = re.compile(r"%Error|%Fatal|^ERROR: |^FATAL: ")
+_NO_FILE = re.compile(r"(\S+):\d+: \$readmem file not found|\$readmem[hb]: Unable to open (.*) for")
 _TIME = re.compile(r"^\[(\d+)\]|Time: (\d+)")
 
 
@@ -38,6 +41,7 @@ class Launch:
     seed: int
     timeout: float
     module: str = "npu_dv.kit.run.entry"
+    bench: str | Path = ""  # its module or file, to load before the simulator forks
     plusargs: tuple[str, ...] = ()
 
 
@@ -48,6 +52,7 @@ def simulate(
     settings = {
         "COCOTB_TOPLEVEL": HARNESS,
         "COCOTB_TEST_MODULES": f"{launch.module},npu_dv.kit.sim.forking",
+        BENCH_VARIABLE: str(launch.bench),
         "COCOTB_RESULTS_FILE": str(_RESULTS_FILE),
         "COCOTB_RANDOM_SEED": "1",  # nothing draws from it: a job has its own seed
         "COCOTB_TRUST_INERTIAL_WRITES": str(int(launch.build.simulator.name == "verilator")),
@@ -93,6 +98,11 @@ def rtl_error(log_file: Path) -> Failure | None:
     """Icarus carries on after $error, and cocotb never hears of it."""
     with log_file.open(errors="replace") as log:
         for line in log:
+            if absent := _NO_FILE.search(line):
+                raise UsageError(
+                    f"{absent[1] or absent[2]}: $readmem cannot open it; give its path from the "
+                    "bench's folder, and list it in data_files"
+                )
             if _RTL_ERROR.search(line):
                 stamp = _TIME.search(line) or _TIME.search(next(log, ""))
                 cycle = int(stamp[1] or stamp[2]) // (1000 * CLOCK_NS) if stamp else None

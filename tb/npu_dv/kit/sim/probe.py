@@ -15,17 +15,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 from npu_dv.kit.core.failure import Failure, earlier
-from npu_dv.kit.ports.transport import PULSE_FILE, STOP_FILE
+from npu_dv.kit.ports.transport import pulse
 from npu_dv.kit.sim.launch import ENDED_EARLY, TIME_STANDS_STILL, TOOL_FAILED, rtl_error
 
 _LOG, _ANSWER = Path("probe.log"), Path("probe.json")
 
 
 async def in_fork(trial: Callable[[], Awaitable[Failure | None]], seconds: int) -> Failure | None:
-    if STOP_FILE.exists():
-        raise InterruptedError("the runner asked the simulator to stop")
-    with PULSE_FILE.open("a") as pulse:
-        pulse.write(".")
+    pulse()
     _ANSWER.unlink(missing_ok=True)
     flush_output()
     with warnings.catch_warnings(action="ignore"):  # of threads, which a simulator's are idle

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Bench, Operations, test
-from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.bench.tests import test
+from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.stream import Stream
-from npu_dv.operators.adapter import Fields
+from npu_dv.npu.block import Block
+from npu_dv.operators.bench import OperatorBench
 from npu_dv.operators.block_operators import Moves
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
+from npu_dv.operators.operation import Fields, Operation, Operations
 from npu_models import NpuConfig
 from npu_models.compiler.headers import loop_fields
 from npu_models.compiler.packets import COPY_LOOP, COPY_LOOPS, COPY_STARTS, LONGEST_LOOP
@@ -17,8 +19,9 @@ from npu_models.numerics.arrays import INT32, Array
 from npu_models.numerics.layout import Field, Lanes, Layout
 
 
-class CopyBench(Bench):
+class CopyBlock(Block, OperatorBench):
     name = "copy"
+    instance = "u_reader.u_copy"
     packets_matter = False
 
     @classmethod
@@ -38,27 +41,27 @@ class CopyBench(Bench):
         source, target = starts.astype(np.uint32).tolist()
         return fields | {"source_start": source, "target_start": target}
 
-    def _moves(self, draw: Draw, counts: Array) -> Operation:
+    def _moves(self, draw: OperatorDraw, counts: Array) -> Operation:
         shape = (len(counts), 2)
         steps = draw.integers(*INT32, shape) >> draw.integers(0, 1, shape) * draw.integer(0, 31)
         return Operation(Moves(counts, steps), (draw.integers(*INT32, 2),))
 
     @test
-    def random(self, draw: Draw) -> Operations:
+    def random(self, draw: OperatorDraw) -> Operations:
         """Nests of any depth, with steps of any size and sign. Addresses wrap at 32 bits."""
         for _ in range(draw.size(150, 8)):
             counts = draw.integers(1, draw.size(3, 2), draw.integer(1, COPY_LOOPS))
             yield self._moves(draw, counts)
 
     @test
-    def single_moves(self, draw: Draw) -> Operations:
+    def single_moves(self, draw: OperatorDraw) -> Operations:
         """Copies of one move, back to back, and nests in which only one loop runs."""
         for loop in range(COPY_LOOPS):
             for count in (1, 1, 2):
                 yield self._moves(draw, np.where(np.arange(COPY_LOOPS) == loop, count, 1))
 
     @test
-    def long_loops(self, draw: Draw) -> Operations:
+    def long_loops(self, draw: OperatorDraw) -> Operations:
         """Each loop with counts of every size, up to the largest."""
         longest = draw.size(LONGEST_LOOP, 20)
         full = draw.integer(0, COPY_LOOPS - 1)
@@ -66,3 +69,12 @@ class CopyBench(Bench):
             counts = np.ones(COPY_LOOPS, int)
             counts[loop] = longest if loop == full else draw.integer(longest // 8, longest * 5 // 8)
             yield self._moves(draw, counts)
+
+    def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
+        running = sent["repeats"] > 0
+        bins.point("depth", running.sum(axis=1), range(running.shape[1] + 1))
+        for loop in range(running.shape[1]):
+            bins.flag(f"loop.{loop}.long", sent["repeats"][:, loop] >= 2**13)
+            for side in ("source", "target"):
+                bins.by_sign(f"loop.{loop}.{side}", running[:, loop], sent[f"{side}_jump"][:, loop])
+        bins.flag("longest_loop", sent["repeats"] == 2**16 - 1)

@@ -5,14 +5,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Bench, Operations, test
-from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.bench.tests import test
+from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.stream import Stream
-from npu_dv.npu.blocks.vpu_operator import LaneProgram, run_program
+from npu_dv.npu.block import Block
+from npu_dv.npu.vpu_bins import sample_programs
 from npu_dv.operators import float_stimulus as floats
-from npu_dv.operators.adapter import Fields
-from npu_dv.operators.draw import Draw, poison
+from npu_dv.operators.bench import OperatorBench
+from npu_dv.operators.draw import OperatorDraw, poison
+from npu_dv.operators.lane_program import LaneProgram, run_program
+from npu_dv.operators.operation import Fields, Operation, Operations
 from npu_models import NpuConfig
 from npu_models.compiler.packets import int8, reserved
 from npu_models.numerics.arrays import Array, Shape
@@ -60,8 +63,9 @@ def converting(source: Format, target: Format) -> list[Instruction]:
     return [Instruction(Code.LOAD, 0, format=source), Instruction(Code.FINISH, a=0, format=target)]
 
 
-class VpuBench(Bench):
+class VpuBlock(Block, OperatorBench):
     name = "vpu"
+    instance = "g_vector.u_engine.u_vpu"
     packets_matter = False
 
     @classmethod
@@ -72,6 +76,13 @@ class VpuBench(Bench):
             input=Stream("s_axis", Layout(Lanes(config.lanes, int8("x"))), USER),
             output=Stream("m_axis", Layout(Lanes(config.lanes, int8("result"))), keep=True),
         )
+
+    @classmethod
+    def is_in(cls, config: NpuConfig) -> bool:
+        return bool(config.vector_unit)
+
+    def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
+        sample_programs(bins, sent, self.lanes)
 
     def fields(self, operation: Operation) -> Fields:
         (x,), program = operation.inputs, columns(operation.operator.instructions)
@@ -93,10 +104,10 @@ class VpuBench(Bench):
     def patience(self, operation: Operation) -> int:
         return 200 + 5 * len(operation.operator.executed)
 
-    def _shape(self, draw: Draw, passes: int) -> Shape:
+    def _shape(self, draw: OperatorDraw, passes: int) -> Shape:
         return draw.size(passes, 2), self.lanes
 
-    def _instruction(self, draw: Draw, code: Code, written: list[int]) -> Instruction:
+    def _instruction(self, draw: OperatorDraw, code: Code, written: list[int]) -> Instruction:
         """It mostly reads what has just been written. Fields that it ignores hold anything."""
         recent = [*written[-4:], *written[-2:], draw.choice(written or [NO_REGISTER]), NO_REGISTER]
         reads = [
@@ -108,7 +119,7 @@ class VpuBench(Bench):
         a, b, c = reads
         return Instruction(code, target, a, b, c, int(immediate[0]), draw.choice(list(Format)))
 
-    def _program(self, draw: Draw, length: int) -> list[Instruction]:
+    def _program(self, draw: OperatorDraw, length: int) -> list[Instruction]:
         written: list[int] = []
         codes = (*COMPUTING, *[Code.LOAD] * 7, *[Code.STORE] * 12, Code.LOOP, Code.AGAIN)
         body = [Code.LOAD, *(draw.choice(codes) for _ in range(length - 2)), Code.FINISH]
@@ -120,33 +131,33 @@ class VpuBench(Bench):
             for each in program
         ]
 
-    def _on_noise(self, draw: Draw, program: list[Instruction], passes: int) -> Operation:
+    def _on_noise(self, draw: OperatorDraw, program: list[Instruction], passes: int) -> Operation:
         lanes = draw.choice((self.lanes, draw.integer(1, self.lanes)))
         words = draw.integers(-128, 127, (passes, machine.words_loaded(program), lanes))
         words *= draw.integers(0, 3, words.shape) > 0
         return Operation(LaneProgram(np.array(program, np.int64)), (words.astype(np.int8),))
 
     @test
-    def random(self, draw: Draw) -> Operations:
+    def random(self, draw: OperatorDraw) -> Operations:
         """Any instructions on any registers, each close behind the one that it depends on."""
         for _ in range(draw.size(25, 5)):
             program = self._program(draw, draw.integer(2, draw.size(60, 16)))
             yield self._on_noise(draw, program, draw.integer(1, draw.size(5, 2)))
 
     @test
-    def sums(self, draw: Draw) -> Operations:
+    def sums(self, draw: OperatorDraw) -> Operations:
         """Every alignment, cancellation to every depth, ties, and both ends of the range."""
         program = each_stored((Code.ADD, Code.SUBTRACT), 2)
         yield run_program(program, *floats.addends(draw, self._shape(draw, 600)))
 
     @test
-    def products(self, draw: Draw) -> Operations:
+    def products(self, draw: OperatorDraw) -> Operations:
         """Ties, lone sticky bits, subnormal operands and results, and overflow."""
         program = each_stored((Code.MULTIPLY,), 2)
         yield run_program(program, *floats.factors(draw, self._shape(draw, 800)))
 
     @test
-    def specials(self, draw: Draw) -> Operations:
+    def specials(self, draw: OperatorDraw) -> Operations:
         """Zeros, infinities, NaN and the ends of the range, each against each, in every lane."""
         sizes = np.array([0, 1, 0x7F_FFFF, 0x3F80_0000, 0x7F7F_FFFF, 0x7F80_0000, 0x7F80_0001])
         values = np.concatenate([sizes, sizes | 1 << 31]).astype(np.uint32)
@@ -156,7 +167,7 @@ class VpuBench(Bench):
         yield run_program(each_stored([code for code in COMPUTING if code.operands == 2], 2), a, b)
 
     @test
-    def exponents(self, draw: Draw) -> Operations:
+    def exponents(self, draw: OperatorDraw) -> Operations:
         """Scaling to and past both ends, exponents of subnormals, and rounding to an integer."""
         shape = self._shape(draw, 250)
         yield run_program(
@@ -167,7 +178,7 @@ class VpuBench(Bench):
         )
 
     @test
-    def bits(self, draw: Draw) -> Operations:
+    def bits(self, draw: OperatorDraw) -> Operations:
         """Comparisons of near and equal values, selection on each bit, and integer operations."""
         shape = self._shape(draw, 300)
         yield run_program(each_stored((Code.LESS, Code.EQUAL), 2), *floats.addends(draw, shape))
@@ -177,7 +188,7 @@ class VpuBench(Bench):
         yield run_program(each_stored(COMPUTING[Code.AND : Code.WIDEN], 2), a[:60], b[:60])
 
     @test
-    def loads(self, draw: Draw) -> Operations:
+    def loads(self, draw: OperatorDraw) -> Operations:
         """Each 8-bit format all over its range, and the wider formats at their corners."""
         for format in Format:
             bits = floats.patterns(draw, self._shape(draw, 120), 8 * format.size)
@@ -187,14 +198,14 @@ class VpuBench(Bench):
             yield run_program(converting(format, Format.FP32), bits.astype(f"u{format.size}"))
 
     @test
-    def stores(self, draw: Draw) -> Operations:
+    def stores(self, draw: OperatorDraw) -> Operations:
         """Each narrow format's ties, subnormals, largest number and overflow."""
         for format in list(Format)[Format.BF16 :]:
             x = floats.narrowings(draw, self._shape(draw, 300), format)
             yield run_program(converting(Format.FP32, format), x)
 
     @test
-    def functions(self, draw: Draw) -> Operations:
+    def functions(self, draw: OperatorDraw) -> Operations:
         """The compiler's programs for division, roots, transcendentals and folds."""
         shape, fp32 = self._shape(draw, 3), Format.FP32
         for name in draw.rng.permutation([*UNARY, "divide", "pow"])[: draw.size(None, 2)]:
@@ -205,7 +216,7 @@ class VpuBench(Bench):
         yield run_program(argmax, *terms)
 
     @test
-    def long_programs(self, draw: Draw) -> Operations:
+    def long_programs(self, draw: OperatorDraw) -> Operations:
         """Programs that fill their memory, every register at once, and counts up to the largest."""
         yield self._on_noise(draw, self._program(draw, draw.size(LONGEST_PROGRAM, 20)), 2)
         order = draw.rng.permutation(REGISTERS).tolist()

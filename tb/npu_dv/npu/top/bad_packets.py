@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from npu_dv.npu.top.header_limits import POOLS
 from npu_dv.npu.top.inference import Damage
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_models import NpuConfig, Program
 from npu_models.compiler.packets import BEGIN, COMMAND, COPY, HEADER_WORDS, Cause, Opcode
 from npu_models.numerics.layout import Layout
@@ -37,7 +37,7 @@ def _commands(program: Program) -> list[int]:
     return [n for n, packet in enumerate(program.packets) if packet.opcode not in others]
 
 
-def unknown_opcodes(draw: Draw, program: Program) -> Damages:
+def unknown_opcodes(draw: OperatorDraw, program: Program) -> Damages:
     unknown = sorted(set(range(256)) - set(Opcode))
     one_bit_off = sorted({code ^ 1 << bit for code in Opcode for bit in range(8)} - set(Opcode))
     for opcode in (0, 255, draw.choice(unknown), *draw.rng.permutation(one_bit_off)[:12].tolist()):
@@ -45,7 +45,7 @@ def unknown_opcodes(draw: Draw, program: Program) -> Damages:
         yield _set(packet, Cause.UNKNOWN_OPCODE, "opcode", opcode)
 
 
-def wrong_lengths(draw: Draw, lengths: list[int]) -> Damages:
+def wrong_lengths(draw: OperatorDraw, lengths: list[int]) -> Damages:
     for packet, length in enumerate(lengths):
         yield Damage(packet, Cause.LATE_TLAST, beats=length + draw.choice((1, 1, 2, 30)))
         if length > 1:
@@ -53,7 +53,7 @@ def wrong_lengths(draw: Draw, lengths: list[int]) -> Damages:
             yield Damage(packet, Cause.EARLY_TLAST, beats=draw.choice((early, length - 1)))
 
 
-def bad_addresses(draw: Draw, program: Program) -> Damages:
+def bad_addresses(draw: OperatorDraw, program: Program) -> Damages:
     words, lanes = program.config.activation_words, program.config.lanes
     for packet in _commands(program):
         role = draw.choice(("source", "target"))
@@ -74,7 +74,7 @@ def bad_addresses(draw: Draw, program: Program) -> Damages:
             yield _set(packet, Cause.BAD_ADDRESS, "target_channels", draw.integer(2**23, 2**24 - 1))
 
 
-def bad_fields(draw: Draw, program: Program) -> Damages:
+def bad_fields(draw: OperatorDraw, program: Program) -> Damages:
     for name in ("version", "rows", "lanes"):
         yield _set(0, Cause.BAD_FIELD, name, 3, BEGIN)
     for packet, lowest in ((0, 32), (len(program.packets) - 1, 8)):

@@ -1,12 +1,8 @@
 """The bench of the whole NPU: its tests of whole networks, and all the others."""
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import numpy as np
 
-from npu_dv.kit.bench.bench import Bench, Operations, Test, test
-from npu_dv.kit.bench.case import COCOTBEXT, Operation
+from npu_dv.kit.bench.tests import COCOTBEXT, Test, test
 from npu_dv.kit.core import paths
 from npu_dv.npu.top.bins import FAMILIES
 from npu_dv.npu.top.error_tests import ErrorTests
@@ -15,8 +11,10 @@ from npu_dv.npu.top.operator_tests import OperatorTests
 from npu_dv.npu.top.ports import TopPorts, run_network
 from npu_dv.npu.top.size_tests import SizeTests
 from npu_dv.npu.top.wide_tests import WideTests
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.bench import through
+from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.networks import KINDS, Network
+from npu_dv.operators.operation import Operation, Operations
 from npu_models import (
     Window,
     load_model,
@@ -25,7 +23,7 @@ from npu_models import (
 
 class NetworkTests(TopPorts):
     @test
-    def random(self, draw: Draw) -> Operations:
+    def random(self, draw: OperatorDraw) -> Operations:
         """Networks of any operators, with two inputs and two outputs."""
         for _ in range(draw.size(12, 5)):
             x = self._image(draw)
@@ -35,7 +33,7 @@ class NetworkTests(TopPorts):
             yield run_network(network, network.layers[0].output, store_layers=draw.chance(0.8))
 
     @test
-    def operator_pairs(self, draw: Draw) -> Operations:
+    def operator_pairs(self, draw: OperatorDraw) -> Operations:
         """One operator straight after another, with nothing read back in between."""
         for _ in range(draw.size(30, 5)):
             # One row of pixels spares most operators the copies that would come between.
@@ -46,7 +44,7 @@ class NetworkTests(TopPorts):
             yield run_network(network, store_layers=False)
 
     @test
-    def digits(self, draw: Draw) -> Operations:
+    def digits(self, draw: OperatorDraw) -> Operations:
         """A trained network that uses every block, on handwritten digits."""
         folder = paths.EXAMPLES / "digits"
         with np.load(folder / "images.npz") as images:
@@ -57,7 +55,8 @@ class NetworkTests(TopPorts):
 class TopBench(SizeTests, ErrorTests, WideTests, OperatorTests, NetworkTests):
     """Its tests come in the reverse of that order, so that mutants meet the slowest last."""
 
-    other_tests: ClassVar[Mapping[str, Test]] = {
-        **Bench.other_tests,
-        "cocotbext_axi": Test("random", COCOTBEXT),
-    }
+    name = "top"
+
+    def tests(self) -> dict[str, Test]:
+        tests = super().tests()
+        return tests | {COCOTBEXT: through(COCOTBEXT, tests["random"])}

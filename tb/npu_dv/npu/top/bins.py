@@ -29,7 +29,7 @@ GEOMETRIES = [
 ]
 
 
-def sample(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> None:
+def sample_headers(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> None:
     replies = got.data[np.append(True, got.last)[:-1], :8]
     kind, cause, opcode = (REPLY.unpack(replies, n)[:, 0] for n in ("kind", "cause", "opcode"))
     is_status = kind == Reply.STATUS

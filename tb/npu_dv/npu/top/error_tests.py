@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Operations, test
-from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.bench.tests import test
 from npu_dv.npu.top import bad_packets, inference
 from npu_dv.npu.top.header_limits import headers
 from npu_dv.npu.top.ports import TopPorts, run_alone, run_network
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.networks import KINDS, Network
+from npu_dv.operators.operation import Operation, Operations
 from npu_models import (
     Add,
     BatchMatMul,
@@ -30,7 +30,7 @@ from npu_models.numerics.arrays import INT32
 
 class ErrorTests(TopPorts):
     @test
-    def faults(self, draw: Draw) -> Operations:
+    def faults(self, draw: OperatorDraw) -> Operations:
         """Each arithmetic fault ends its program with a status, and the next program passes."""
         x = self._image(draw, 5)
         conv = draw.conv(x, self._widest(draw), (1, 1), Window())
@@ -61,7 +61,10 @@ class ErrorTests(TopPorts):
             yield run_alone(ReduceSum((), Requant(np.array([1]), np.array([30]))), x)
 
     def _spoilt(
-        self, draw: Draw, damages: Callable[[Program, list[int]], bad_packets.Damages], count: int
+        self,
+        draw: OperatorDraw,
+        damages: Callable[[Program, list[int]], bad_packets.Damages],
+        count: int,
     ) -> Operations:
         network = Network(draw, draw.int8(2, 3, self.config.lanes + 1))
         for kind in draw.size(KINDS, ("conv", "add")):
@@ -75,27 +78,27 @@ class ErrorTests(TopPorts):
         yield good
 
     @test
-    def unknown_opcode(self, draw: Draw) -> Operations:
+    def unknown_opcode(self, draw: OperatorDraw) -> Operations:
         """A status names the packet, and the next program passes without a reset."""
         return self._spoilt(draw, lambda program, _: bad_packets.unknown_opcodes(draw, program), 15)
 
     @test
-    def wrong_tlast(self, draw: Draw) -> Operations:
+    def wrong_tlast(self, draw: OperatorDraw) -> Operations:
         """Early and late, in the header and in the payload of every kind of packet."""
         return self._spoilt(draw, lambda _, lengths: bad_packets.wrong_lengths(draw, lengths), 40)
 
     @test
-    def bad_address(self, draw: Draw) -> Operations:
+    def bad_address(self, draw: OperatorDraw) -> Operations:
         """Tensors that end one word past the memory, or lie far outside it."""
         return self._spoilt(draw, lambda program, _: bad_packets.bad_addresses(draw, program), 10)
 
     @test
-    def bad_field(self, draw: Draw) -> Operations:
+    def bad_field(self, draw: OperatorDraw) -> Operations:
         """Zero sizes, shapes that disagree, and a program for another NPU."""
         return self._spoilt(draw, lambda program, _: bad_packets.bad_fields(draw, program), 20)
 
     def _after_a_transpose(
-        self, draw: Draw, damages: Callable[[], bad_packets.Damages]
+        self, draw: OperatorDraw, damages: Callable[[], bad_packets.Damages]
     ) -> Operations:
         """The program is short, as it is sent once for each damage: LOAD, one COPY, and STORE."""
         good = run_alone(Transpose((1, 0, 2)), draw.int8(2, 2, 2))
@@ -104,19 +107,19 @@ class ErrorTests(TopPorts):
         yield good
 
     @test
-    def header_limits(self, draw: Draw) -> Operations:
+    def header_limits(self, draw: OperatorDraw) -> Operations:
         """Headers of every kind, with sizes and addresses just within and just past each limit."""
         count = draw.size(600, 5)
         return self._after_a_transpose(draw, lambda: headers(draw, self.config, count))
 
     @test
-    def reserved_bits(self, draw: Draw) -> Operations:
+    def reserved_bits(self, draw: OperatorDraw) -> Operations:
         """Each reserved bit of the header, by itself."""
         damages = list(bad_packets.reserved_bits(1))[:: draw.size(1, 40)]
         return self._after_a_transpose(draw, lambda: iter(damages))
 
     @test
-    def bad_copy(self, draw: Draw) -> Operations:
+    def bad_copy(self, draw: OperatorDraw) -> Operations:
         """Moves that leave the memory or cross a word, bad runs, and reserved bits."""
         damages = list(bad_packets.bad_copies(2, self.config))
         chosen = draw.rng.permutation(len(damages))[: draw.size(None, 5)]

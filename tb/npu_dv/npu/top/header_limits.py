@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from npu_dv.npu.top.inference import Damage
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_models import NpuConfig
 from npu_models.compiler import packets
 from npu_models.compiler.packets import COMMAND, HEADER_WORDS, Cause, Opcode
@@ -70,7 +70,7 @@ def cause_of(header: Header, config: NpuConfig) -> Cause:
     return Cause.BAD_ADDRESS if max(ends) > config.activation_words else Cause.NONE
 
 
-def _factors(draw: Draw, count: int, most: int, highest: int = 2**16 - 1) -> list[int]:
+def _factors(draw: OperatorDraw, count: int, most: int, highest: int = 2**16 - 1) -> list[int]:
     """Of a product up to `most`. Powers of two leave one bit set, which a dropped bit clears."""
     factors: list[int] = []
     for _ in range(count):
@@ -80,7 +80,7 @@ def _factors(draw: Draw, count: int, most: int, highest: int = 2**16 - 1) -> lis
     return list(draw.rng.permutation(factors).tolist())
 
 
-def _header(draw: Draw, config: NpuConfig, opcodes: Sequence[Opcode]) -> Header:
+def _header(draw: OperatorDraw, config: NpuConfig, opcodes: Sequence[Opcode]) -> Header:
     """Legal, or nearly so, but for the tensors or windows that are drawn without a limit."""
     kinds = draw.choice((opcodes, CONVOLUTIONS, (Opcode.RESHAPE, *WITH_PAYLOAD)))
     opcode = draw.choice([code for code in kinds if code in opcodes])
@@ -122,7 +122,7 @@ def _header(draw: Draw, config: NpuConfig, opcodes: Sequence[Opcode]) -> Header:
 
 
 def headers(
-    draw: Draw, config: NpuConfig, count: int, opcodes: Sequence[Opcode] = OPCODES
+    draw: OperatorDraw, config: NpuConfig, count: int, opcodes: Sequence[Opcode] = OPCODES
 ) -> Iterator[Damage]:
     """In place of a program's first command. A legal one is cut short once it has passed."""
     while count:

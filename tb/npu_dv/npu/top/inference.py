@@ -7,11 +7,12 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Operation
 from npu_dv.kit.check.comparison import Expected, one_packet
 from npu_dv.kit.core.archive import tagged
 from npu_dv.kit.ports.loopback import Loopback
 from npu_dv.kit.ports.stream import Beats
+from npu_dv.operators.operation import Operation
+from npu_dv.operators.suspects import OperatorOrigin
 from npu_models import Graph, NpuConfig, Program, compile_graph
 from npu_models.compiler.packets import (
     COMMAND,
@@ -108,9 +109,11 @@ def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) 
         assert packet.region is not None
         return bool(faults[packet.layer][run, ...][packet.region.index][packet.computes].any())
 
-    def origin(index: int, run: int) -> Operation:
+    def origin(index: int, run: int) -> OperatorOrigin:
         layer = graph.layers[index]
-        return Operation(layer.operator, tuple(values[tensor][run, ...] for tensor in layer.inputs))
+        return OperatorOrigin(
+            Operation(layer.operator, tuple(values[tensor][run, ...] for tensor in layer.inputs))
+        )
 
     expected = []
     for run in range(len(inputs[0])):

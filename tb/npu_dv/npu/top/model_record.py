@@ -4,15 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Operation
+from npu_dv.inference.accelerator import USES
+from npu_dv.kit.bench.case import Case
 from npu_dv.kit.check.scoreboard import Scoreboard
 from npu_dv.kit.core.archive import tagged
-from npu_dv.kit.ports.transport import USES, Exchange
-from npu_dv.npu.top.inference import Inference, program_of, reply_fields
-from npu_models import NpuConfig, Program
+from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.design import INPUT
+from npu_dv.kit.ports.transport import Exchange
+from npu_dv.npu.top.inference import reply_fields
+from npu_models import Program
 from npu_models.compiler.packets import Opcode
 from npu_models.compiler.program import Packet
 from npu_models.numerics.arrays import Array
+
+PROFILE_FILE = "profile.bin"  # [input packet, use]: the MAC array's cycles in the packet before
 
 
 @tagged("ModelRecord")
@@ -28,7 +33,7 @@ class ModelRecord:
     uses: Array | None = None  # [layer, use of the MAC array]: cycles, summed over the inferences
 
 
-def joined(records: list[ModelRecord]) -> ModelRecord:
+def joined_records(records: list[ModelRecord]) -> ModelRecord:
     """Of one model's inferences, in order."""
     uses = [each.uses for each in records if each.uses is not None]
     stops = (each.stopped_layer for each in records if each.stopped_layer is not None)
@@ -40,17 +45,6 @@ def joined(records: list[ModelRecord]) -> ModelRecord:
         next(stops, None),
         np.sum(uses, axis=0) if uses else None,
     )
-
-
-def record_of(
-    operation: Operation, config: NpuConfig, board: Scoreboard, exchange: Exchange
-) -> ModelRecord:
-    """A block's record has only the tensors that it gave."""
-    if isinstance(operation.operator, Inference):
-        return record_model(program_of(operation.operator, config), board, exchange)
-    outputs = tuple(n.actual.astype(n.expected.values.dtype) for n in board.comparisons())
-    nothing = np.zeros(0, np.int64)
-    return ModelRecord(outputs, nothing, nothing, nothing, None)
 
 
 def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> ModelRecord:
@@ -84,20 +78,23 @@ def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> Mod
 
     # A command's first beat is accepted only once the command before it has finished.
     done = len(ends)
-    starts = exchange.packet_starts[: done * len(packets)].reshape(done, len(packets))
+    starts = exchange.packet_starts[INPUT][: done * len(packets)].reshape(done, len(packets))
     durations = np.diff(starts, axis=1, append=np.array(ends, np.int64)[:, None] + 1)
     for packet_number, pause in exchange.pauses.items():
         if packet_number < durations.size:
             durations.flat[packet_number] -= pause
     layer_cycles = np.zeros((done, len(graph.layers)), np.int64)
-    uses = None if exchange.profile is None else np.zeros((len(graph.layers), len(USES)), np.int64)
+    profile = (
+        np.frombuffer(exchange.probed.get(PROFILE_FILE, b""), "<u4")
+        .astype(np.int64)
+        .reshape(-1, len(USES))
+    )
+    uses = np.zeros((len(graph.layers), len(USES)), np.int64) if exchange.probed else None
     for number, packet in enumerate(packets):
         if packet.layer is not None and not is_report(packet):
             layer_cycles[:, packet.layer] += durations[:, number]
-            if uses is not None and exchange.profile is not None:
-                uses[packet.layer] += exchange.profile[number + 1 :: len(packets)][:done].sum(
-                    axis=0
-                )
+            if uses is not None:
+                uses[packet.layer] += profile[number + 1 :: len(packets)][:done].sum(axis=0)
     counted = [not packet.only_for_checking for packet in packets]
     outputs = tuple(
         np.array(tensors[tensor][:done], np.int8).reshape(done, *graph.shapes[tensor])
@@ -106,3 +103,14 @@ def record_model(program: Program, board: Scoreboard, exchange: Exchange) -> Mod
     return ModelRecord(
         outputs, durations[:, counted].sum(axis=1), layer_cycles, mismatches, stopped_layer, uses
     )
+
+
+def over_budget(case: Case, record: ModelRecord) -> Failure | None:
+    if not case.budget or (cycles := int(record.cycles.max(initial=0))) <= case.budget:
+        return None
+    name = case.test.removeprefix("budget.").removeprefix("model.")
+    lines = (
+        f"an inference took {cycles:,} cycles, and its budget is {case.budget:,}",
+        f'if that is meant, record it in cases/budgets.toml as "{name}" = {cycles}',
+    )
+    return Failure("over budget", lines)

@@ -4,12 +4,13 @@ import itertools
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Operations, test
+from npu_dv.kit.bench.tests import test
+from npu_dv.npu.blocks.eltwise import EltwiseBlock
 from npu_dv.npu.top.bins import WINDOWED
 from npu_dv.npu.top.ports import TopPorts, run_alone, run_network
-from npu_dv.operators.draw import BINARIES, Draw
-from npu_dv.operators.eltwise import EltwiseBench
+from npu_dv.operators.draw import BINARIES, OperatorDraw
 from npu_dv.operators.networks import MOVEMENTS, Network
+from npu_dv.operators.operation import Operations
 from npu_dv.operators.softmax_edges import Edges
 from npu_models import (
     Add,
@@ -26,17 +27,17 @@ from npu_models.reference.elementwise import Binary
 
 class OperatorTests(TopPorts):
     @test
-    def convolution(self, draw: Draw) -> Operations:
+    def convolution(self, draw: OperatorDraw) -> Operations:
         """Any kernel, stride, dilation, padding and zero points."""
         return self._layers(draw, "conv", 25)
 
     @test
-    def depthwise(self, draw: Draw) -> Operations:
+    def depthwise(self, draw: OperatorDraw) -> Operations:
         """The same, with depth multipliers."""
         return self._layers(draw, "depthwise", 25)
 
     @test
-    def pooling(self, draw: Draw) -> Operations:
+    def pooling(self, draw: OperatorDraw) -> Operations:
         """Both pools, over windows and over the whole image."""
         yield from self._layers(draw, "pool", 15)
         for kind in (MaxPool, AveragePool):
@@ -44,7 +45,7 @@ class OperatorTests(TopPorts):
             yield run_alone(kind(x.shape[:2]), x)
 
     @test
-    def geometry(self, draw: Draw) -> Operations:
+    def geometry(self, draw: OperatorDraw) -> Operations:
         """Kernel against stride against padding, for each operator that has a window."""
         choices = ([code.name for code in WINDOWED], (1, 2, 3, 4), (1, 2, 3), ("bare", "padded"))
         for _ in range(draw.size(25, 5)):
@@ -59,7 +60,7 @@ class OperatorTests(TopPorts):
             yield run_network(network)
 
     @test
-    def fully_connected(self, draw: Draw) -> Operations:
+    def fully_connected(self, draw: OperatorDraw) -> Operations:
         """One row, many rows, and rows that must first be regrouped."""
         for _ in range(draw.size(6, 2)):
             x = self._image(draw, 5)
@@ -69,7 +70,7 @@ class OperatorTests(TopPorts):
                 )
 
     @test
-    def reshape(self, draw: Draw) -> Operations:
+    def reshape(self, draw: OperatorDraw) -> Operations:
         """Reshapes that copy, and one that folds into the layer after it."""
         yield from self._layers(draw, "reshape", 10)
         network = Network(draw, self._image(draw, 5))
@@ -78,7 +79,7 @@ class OperatorTests(TopPorts):
         yield run_network(network)
 
     @test
-    def elementwise(self, draw: Draw) -> Operations:
+    def elementwise(self, draw: OperatorDraw) -> Operations:
         """Each operator of two operands, with either or both broadcast, and lookups."""
         kinds: tuple[type[Binary], ...] = (Add, *BINARIES)
         for kind in kinds * draw.size(3, 1):
@@ -90,7 +91,7 @@ class OperatorTests(TopPorts):
         yield from self._layers(draw, "lookup", 3)
 
     @test
-    def reductions(self, draw: Draw) -> Operations:
+    def reductions(self, draw: OperatorDraw) -> Operations:
         """Over any axes, and places that need both bytes."""
         yield from self._layers(draw, "reduce", 25)
         x = draw.int8(draw.integer(257, draw.size(1500, 270)), 3) >> 1
@@ -99,7 +100,7 @@ class OperatorTests(TopPorts):
             yield run_alone(ArgMax((-2,), byte), x)
 
     @test
-    def movement(self, draw: Draw) -> Operations:
+    def movement(self, draw: OperatorDraw) -> Operations:
         """Each way of moving values, at every rank and at any place within a word."""
         for kind in MOVEMENTS * draw.size(6, 1):
             rank = draw.integer(0, draw.size(5, 2))
@@ -109,7 +110,7 @@ class OperatorTests(TopPorts):
             yield run_network(network)
 
     @test
-    def batches(self, draw: Draw) -> Operations:
+    def batches(self, draw: OperatorDraw) -> Operations:
         """Matrix products of computed operands, and windows over several images."""
         for kind in ("matmul",) * draw.size(10, 2) + ("conv", "depthwise", "pool"):
             x = self._image(draw, 12)[: draw.integer(1, 3)]
@@ -118,7 +119,7 @@ class OperatorTests(TopPorts):
             yield run_network(network)
 
     @test
-    def last_bits(self, draw: Draw) -> Operations:
+    def last_bits(self, draw: OperatorDraw) -> Operations:
         """Results on the edge of a rounding, so that each bit of each scale must arrive."""
         for pixels in (1, 1, 2, 2 * self.config.rows):
             # With few pixels the groups follow so closely that their constants queue.
@@ -131,7 +132,7 @@ class OperatorTests(TopPorts):
             requant = Requant(multiplier - draw.integers(0, 1, channels), shift)
             x = np.arange(pixels, dtype=np.int8).reshape(1, -1, 1) - pixels // 2
             yield run_alone(Conv2D(np.ones((channels, 1, 1, 1), np.int8), bias, requant), x)
-        eltwise = EltwiseBench(self.config)
+        eltwise = EltwiseBlock(self.config)
         for operations in (eltwise.result_scales(draw), eltwise.cancellation(draw)):
             for each in itertools.islice(operations, draw.size(10, 2)):
                 yield run_alone(each.operator, *(x[:2] for x in each.inputs))

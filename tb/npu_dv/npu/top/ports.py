@@ -1,27 +1,35 @@
 """How a model crosses npu_top's ports. The top bench's tests build on this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from npu_dv.kit.bench.bench import Bench, Operations, Test
-from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.bench.burst import Burst
+from npu_dv.kit.bench.candidates import Candidates
+from npu_dv.kit.bench.case import Case
+from npu_dv.kit.bench.draw import Draw
+from npu_dv.kit.bench.job import PROGRESS_FILE
+from npu_dv.kit.bench.waiver import Waiver
+from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.check.comparison import Expected
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.channel import Channel
+from npu_dv.kit.ports.design import INPUT, OUTPUT, Design, Probe
+from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.loopback import Loopback
 from npu_dv.kit.ports.stream import Beats, Stream
-from npu_dv.npu.blocks.copy import CopyBench
-from npu_dv.npu.blocks.vpu import VpuBench
+from npu_dv.npu.block import Block, all_blocks
+from npu_dv.npu.blocks.requant import lacking_single_round
 from npu_dv.npu.top import inference
+from npu_dv.npu.top.bins import sample_headers
 from npu_dv.npu.top.inference import Inference
-from npu_dv.operators.draw import Draw
-from npu_dv.operators.eltwise import EltwiseBench
-from npu_dv.operators.lookup import LookupBench
-from npu_dv.operators.mac_array import MacArrayBench
+from npu_dv.npu.top.model_record import PROFILE_FILE, ModelRecord, over_budget, record_model
+from npu_dv.npu.top.shrinking import plainer_model, smaller_model
+from npu_dv.operators.bench import OperatorBench
+from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.networks import Network
-from npu_dv.operators.pool import PoolBench
-from npu_dv.operators.reduce import ReduceBench
-from npu_dv.operators.requant import RequantBench
-from npu_dv.operators.softmax import SoftmaxBench
+from npu_dv.operators.operation import Operation, Operations
 from npu_models import (
     NpuConfig,
     Operator,
@@ -31,22 +39,29 @@ from npu_models.graph.layers import single_layer
 from npu_models.numerics.arrays import Array
 from npu_models.numerics.layout import Lanes, Layout
 
-BLOCKS: dict[str, type[Bench]] = {
-    "u_convolver.u_mac_array": MacArrayBench,
-    "u_convolver.u_requant": RequantBench,
-    "u_apu.u_pool": PoolBench,
-    "u_apu.u_eltwise": EltwiseBench,
-    "u_apu.u_softmax": SoftmaxBench,
-    "u_apu.u_lookup": LookupBench,
-    "u_apu.u_reduce": ReduceBench,
-    "u_reader.u_copy": CopyBench,
-    "g_vector.u_engine.u_vpu": VpuBench,
-}
+PROFILE = Probe(
+    Path(__file__).resolve().with_name("npu_dv_profile.sv"),
+    {
+        "beat": "s_axis_tvalid && s_axis_tready",
+        "last": "s_axis_tlast",
+        "convolving": "dut.running && dut.kind.convolution",
+        "term": "dut.u_convolver.term",
+        "term_valid": "dut.u_convolver.term_valid",
+        "has_tap": "dut.words_valid",
+        "has_weights": "dut.u_convolver.weights_valid && dut.u_convolver.biases_valid",
+        "replayed": "dut.u_memory.read_valid_q && !dut.u_memory.completes_q",
+        "all_read": "dut.u_reader.u_window.finished_q",
+    },
+    PROFILE_FILE,
+)
 
 
 def inner_blocks(config: NpuConfig) -> dict[str, Design]:
-    present = {path: n for path, n in BLOCKS.items() if config.vector_unit or n is not VpuBench}
-    return {path: bench.our_design(config) for path, bench in present.items()}
+    return {
+        each.instance: each.our_design(config)
+        for each in all_blocks().values()
+        if each.is_in(config)
+    }
 
 
 def run_alone(operator: Operator, *inputs: Array) -> Operation:
@@ -59,8 +74,16 @@ def run_network(network: Network, *more_outputs: int, store_layers: bool = True)
     return Operation(run, tuple(x[None] for x in network.inputs))
 
 
-class TopPorts(Bench):
-    name = "top"
+class TopPorts(Block, OperatorBench):
+    waivers = (
+        *OperatorBench.waivers,
+        Waiver(
+            "branch",
+            "else",
+            module="npu_planes",
+            reason="Only a requantizer with fewer multipliers than lanes refuses an accumulator; make params has one",
+        ),
+    )
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -73,12 +96,62 @@ class TopPorts(Bench):
             input=Stream("s_axis", Layout(Lanes(config.stream_bytes, int8("byte")))),
             output=Stream("m_axis", Layout(Lanes(config.stream_bytes, int8("result"))), keep=True),
             inner_streams=tuple(
-                (path, stream) for path, b in blocks.items() for stream in (b.input, b.output)
+                (path, stream)
+                for path, b in blocks.items()
+                for stream in (b.input, b.output)
+                if stream
             ),
+            probes=(PROFILE,),
         )
 
-    def encode(self, operation: Operation) -> Beats:
-        return inference.command_stream(operation.operator, operation.inputs, self.config)
+    def inner_designs(self) -> Sequence[Design]:
+        return list(inner_blocks(self.config).values())
+
+    def left_out(self, elaboration: Elaboration) -> Mapping[str, str]:
+        """An earlier npu_top has neither int32 tensors nor the vector unit."""
+        if "VECTOR_UNIT" not in elaboration.module.parameters:
+            return dict.fromkeys(("int32_*", "vector_*"), "npu_top has no parameter VECTOR_UNIT")
+        reason = lacking_single_round(elaboration)
+        return {"int32_rescale": reason} if reason else {}
+
+    def completed(self, drawn: Iterable[Any], draw: Draw) -> Iterator[Operation]:
+        """Each model lies somewhere else in the memory."""
+        operations = list(drawn)
+        places = {each.operator.graph: draw.integer(0, 2**23) for each in operations}
+        for each in operations:
+            yield replace(
+                each, operator=replace(each.operator, displacement=places[each.operator.graph])
+            )
+
+    def encode(self, operation: Operation) -> Mapping[str, Beats]:
+        return {INPUT: inference.command_stream(operation.operator, operation.inputs, self.config)}
+
+    def describe(self, channel: Channel, packet: Beats) -> str:
+        if channel.is_source:
+            return inference.render_command(packet.data)
+        return inference.render_reply(packet.data[0, :8])
+
+    def sample_beats(self, bins: Bins, sent: Beats, got: Beats) -> None:
+        sample_headers(bins, sent, got, self.config)
+
+    def smaller(self, operation: Operation, failure: Failure) -> Candidates:
+        return smaller_model(operation, failure.layer)
+
+    def plainer(self, operation: Operation) -> Candidates:
+        return plainer_model(operation)
+
+    def _record(self, burst: Burst) -> ModelRecord:
+        program = inference.program_of(burst.operations[0].operator, self.config)
+        return record_model(program, burst.boards[OUTPUT], burst.exchange)
+
+    def record(self, burst: Burst) -> ModelRecord:
+        record = self._record(burst)
+        with PROGRESS_FILE.open("a") as progress:
+            progress.write("." * len(record.cycles))
+        return record
+
+    def judge(self, case: Case, burst: Burst) -> Failure | None:
+        return over_budget(case, self._record(burst)) if case.budget else None
 
     def expect(self, operation: Operation) -> list[Expected]:
         return inference.replies(operation.operator, operation.inputs, self.config)
@@ -86,32 +159,17 @@ class TopPorts(Bench):
     def loopbacks(self, operation: Operation, expected: Sequence[Expected]) -> Iterator[Loopback]:
         return inference.loopbacks(inference.program_of(operation.operator, self.config), expected)
 
-    def describe_input(self, packet: Beats) -> str:
-        return inference.render_command(packet.data)
-
-    def describe_output(self, packet: Beats) -> str:
-        return inference.render_reply(packet.data[0, :8])
-
     def patience(self, operation: Operation) -> int:
         return inference.longest_silence(inference.program_of(operation.operator, self.config))
 
-    def _operations(self, chosen: Test, draw: Draw) -> tuple[Operation, ...]:
-        """Each model lies somewhere else in the memory."""
-        operations = super()._operations(chosen, draw)
-        places = {each.operator.graph: draw.integer(0, 2**23) for each in operations}
-        return tuple(
-            replace(each, operator=replace(each.operator, displacement=places[each.operator.graph]))
-            for each in operations
-        )
-
-    def _image(self, draw: Draw, side: int = 10) -> Array:
+    def _image(self, draw: OperatorDraw, side: int = 10) -> Array:
         height, width = draw.integers(1, draw.size(side, 3), 2)
         return draw.int8(height, width, draw.integer(1, self._widest(draw)))
 
-    def _widest(self, draw: Draw) -> int:
+    def _widest(self, draw: OperatorDraw) -> int:
         return draw.size(3 * self.config.lanes, self.config.lanes + 2)
 
-    def _layers(self, draw: Draw, kind: str, count: int) -> Operations:
+    def _layers(self, draw: OperatorDraw, kind: str, count: int) -> Operations:
         for _ in range(draw.size(count, 5)):
             network = Network(draw, self._image(draw, 14))
             network.grow(kind, self._widest(draw))

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from npu_dv.kit.bench.bench import Operations, test
+from npu_dv.kit.bench.tests import test
 from npu_dv.npu.top.ports import TopPorts, run_alone, run_network
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.networks import Network
+from npu_dv.operators.operation import Operations
 from npu_models import (
     Clamp,
     MaxPool,
@@ -18,7 +19,7 @@ from npu_models import (
 
 class SizeTests(TopPorts):
     @test
-    def wide_fields(self, draw: Draw) -> Operations:
+    def wide_fields(self, draw: OperatorDraw) -> Operations:
         """Sizes, strides, dilations and pads far above the usual, each along one axis."""
         longest = draw.size(self.config.activation_words // 4, 20)
         for axis in (0, 1):
@@ -44,7 +45,7 @@ class SizeTests(TopPorts):
         yield run_alone(draw.depthwise(x, draw.integer(2, longest // 8), (1, 1), Window()), x)
 
     @test
-    def far_taps(self, draw: Draw) -> Operations:
+    def far_taps(self, draw: OperatorDraw) -> Operations:
         """Whole tiles whose taps, or whose positions, lie up to 65,535 pixels apart."""
         for _ in range(draw.size(12, 2)):
             x = draw.int8(draw.size(4, 2), draw.integer(2, self.config.rows + 3), 1)
@@ -56,7 +57,7 @@ class SizeTests(TopPorts):
             yield run_alone(draw.conv(x, 2, (1, 1), Window((rows, columns), padding)), x)
 
     @test
-    def long_sums(self, draw: Draw) -> Operations:
+    def long_sums(self, draw: OperatorDraw) -> Operations:
         """Sums that nearly fill the weight buffer, just fill it, and must be restreamed."""
         words, rows = self.config.weight_words, self.config.rows
         for terms in draw.size((words - 1, words, words + 1, 2 * words + 5), (40,)):
@@ -64,7 +65,7 @@ class SizeTests(TopPorts):
             yield run_alone(draw.conv(x, self.config.lanes + 1, (1, 1), Window()), x)
 
     @test
-    def bank_conflicts(self, draw: Draw) -> Operations:
+    def bank_conflicts(self, draw: OperatorDraw) -> Operations:
         """Strides under which a tile's pixels share two, four or all of the banks."""
         for stride in (2, self.config.rows // 2, self.config.rows, self.config.rows + 1):
             x = draw.int8(draw.size(5, 1), stride * (self.config.rows + 1), draw.integer(1, 9))
@@ -73,7 +74,7 @@ class SizeTests(TopPorts):
             yield run_alone(draw.conv(x, 3, (1, 2), window), x)
 
     @test
-    def full_memory(self, draw: Draw) -> Operations:
+    def full_memory(self, draw: OperatorDraw) -> Operations:
         """Two tensors that fill the activation memory to its last word."""
         side = 2 ** ((self.config.activation_words.bit_length() - 2) // 2)
         height = self.config.activation_words // 2 // side
@@ -81,7 +82,7 @@ class SizeTests(TopPorts):
         yield run_alone(Clamp((-100, 100)), x)
 
     @test
-    def large_tensors(self, draw: Draw) -> Operations:
+    def large_tensors(self, draw: OperatorDraw) -> Operations:
         """Counts of pixels and of channels that set the high bits of each engine's counters."""
         words, lanes = draw.size(self.config.activation_words, 64), self.config.lanes
 
@@ -115,7 +116,7 @@ class SizeTests(TopPorts):
         yield run_network(network)
 
     @test
-    def bands(self, draw: Draw) -> Operations:
+    def bands(self, draw: OperatorDraw) -> Operations:
         """A tensor that outgrows the memory, so that the host stores and resends it in bands."""
         rows = draw.size(self.config.activation_words // 100 + 1, 2)
         x = draw.int8(1, 4, 2)

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from npu_dv.kit.bench.bench import Operations, test
-from npu_dv.kit.bench.case import Operation
+from npu_dv.kit.bench.tests import test
 from npu_dv.npu.blocks.vpu import UNARY
 from npu_dv.npu.top import bad_packets, inference
 from npu_dv.npu.top.header_limits import WIDE, headers
 from npu_dv.npu.top.inference import Damage, Inference
 from npu_dv.npu.top.ports import TopPorts, run_alone
 from npu_dv.operators import float_stimulus as floats
-from npu_dv.operators.draw import Draw
+from npu_dv.operators.draw import OperatorDraw
+from npu_dv.operators.operation import Operation, Operations
 from npu_models import Clamp, Program, Requant, to_planes
 from npu_models.accuracy import on_lanes, rows
 from npu_models.compiler.packets import Cause, Opcode
@@ -28,12 +28,12 @@ from npu_models.vector.functions import IGNORE, PROPAGATE
 FLOATS = ("fp32", "fp16", "bf16", "fp8e4m3", "fp8e5m2")
 
 
-def _planes(draw: Draw, shape: Shape, format: str) -> Array:
+def _planes(draw: OperatorDraw, shape: Shape, format: str) -> Array:
     return to_planes(floats.ordinary(draw, shape, Format.named(format)))
 
 
 class WideTests(TopPorts):
-    def _tensor_shape(self, draw: Draw, rank: int) -> Shape:
+    def _tensor_shape(self, draw: OperatorDraw, rank: int) -> Shape:
         rows = draw.integers(1, draw.size(5, 2), rank - 1).tolist()
         return (*rows, draw.integer(1, self._widest(draw)))
 
@@ -45,7 +45,7 @@ class WideTests(TopPorts):
         yield good
 
     @test
-    def int32_sums(self, draw: Draw) -> Operations:
+    def int32_sums(self, draw: OperatorDraw) -> Operations:
         """Matrix products that keep their sums, under both zero points."""
         for _ in range(draw.size(12, 2)):
             batch, (height, terms, width) = (
@@ -61,7 +61,7 @@ class WideTests(TopPorts):
         yield run_alone(WideMatMul((-128, draw.choice((-128, 127)))), a & 127, b & 127)
 
     @test
-    def int32_rescale(self, draw: Draw) -> Operations:
+    def int32_rescale(self, draw: OperatorDraw) -> Operations:
         """Stored sums through the requantizer: both roundings at their ties, and a fault."""
         for rounding in (DOUBLE, "single") * draw.size(6, 1):
             shape = self._tensor_shape(draw, draw.integer(1, 3))
@@ -78,7 +78,7 @@ class WideTests(TopPorts):
         yield run_alone(Rescale(Requant(np.array([1]), np.array([2]))), to_planes(acc))
 
     @test
-    def int32_and_vector_headers(self, draw: Draw) -> Operations:
+    def int32_and_vector_headers(self, draw: OperatorDraw) -> Operations:
         """The headers of those commands, just within and just past each limit."""
         codes = [code for code in WIDE if self.config.vector_unit or code is not Opcode.VECTOR]
         good = run_alone(Clamp((-100, 100)), draw.int8(2, 2))
@@ -86,22 +86,24 @@ class WideTests(TopPorts):
             good, lambda _: headers(draw, self.config, draw.size(150, 5), codes)
         )
 
-    def _without_the_unit(self, draw: Draw) -> Operations:
+    def _without_the_unit(self, draw: OperatorDraw) -> Operations:
         """The high byte keeps Damage from taking the opcode for a saved one."""
         damage = Damage(1, Cause.UNKNOWN_OPCODE, patch=(0, 16, 0x100 | Opcode.VECTOR))
         return self._spoilt_each(
             run_alone(Clamp((0, 9)), draw.int8(2, 2)), lambda _: iter([damage])
         )
 
-    def _with_the_unit(self, draw: Draw, tests: Callable[[Draw], Operations]) -> Operations:
+    def _with_the_unit(
+        self, draw: OperatorDraw, tests: Callable[[OperatorDraw], Operations]
+    ) -> Operations:
         return (tests if self.config.vector_unit else self._without_the_unit)(draw)
 
     @test
-    def vector_functions(self, draw: Draw) -> Operations:
+    def vector_functions(self, draw: OperatorDraw) -> Operations:
         """Functions, casts and reductions in every format, over any axes and broadcasts."""
         return self._with_the_unit(draw, self._functions)
 
-    def _functions(self, draw: Draw) -> Operations:
+    def _functions(self, draw: OperatorDraw) -> Operations:
         for _ in range(draw.size(6, 1)):
             rank, (format, result) = draw.integer(1, 3), (draw.choice(FLOATS) for _ in "ab")
             shape, nans = self._tensor_shape(draw, rank), draw.choice((PROPAGATE, IGNORE))
@@ -125,11 +127,11 @@ class WideTests(TopPorts):
         yield run_alone(dot, _planes(draw, (2, terms), "fp32"), _planes(draw, (terms, 3), "fp16"))
 
     @test
-    def vector_rows(self, draw: Draw) -> Operations:
+    def vector_rows(self, draw: OperatorDraw) -> Operations:
         """Softmax, the norms and router normalise in bf16 and tf32, and the gated product."""
         return self._with_the_unit(draw, self._rows)
 
-    def _rows(self, draw: Draw) -> Operations:
+    def _rows(self, draw: OperatorDraw) -> Operations:
         for name in draw.rng.permutation(rows.ROW_OPERATIONS)[: draw.size(None, 1)]:
             format, count = draw.choice(("bf16", "tf32")), draw.integer(1, draw.size(10, 1))
             graph = on_lanes.reduce_graph(rows.program_for(name, 32, 1e-5), format, count, 32)
@@ -141,11 +143,11 @@ class WideTests(TopPorts):
         yield Operation(Inference(graph), tuple(_planes(draw, (1, *shape), "bf16") for _ in "ab"))
 
     @test
-    def vector_bad_programs(self, draw: Draw) -> Operations:
+    def vector_bad_programs(self, draw: OperatorDraw) -> Operations:
         """Unknown codes, reserved bits, a misplaced end, and a program that is too long."""
         return self._with_the_unit(draw, self._bad_programs)
 
-    def _bad_programs(self, draw: Draw) -> Operations:
+    def _bad_programs(self, draw: OperatorDraw) -> Operations:
         good = run_alone(
             Vector.elementwise("abs", ("fp32",), "fp32", 1), _planes(draw, (3,), "fp32")
         )

@@ -1,9 +1,11 @@
 `timescale 1ns / 1ps
-// Watches one stream. A cycle after a rule is broken, `broken` holds its number in axis/rules.py.
+// Watches one stream. A cycle after a rule is broken, `broken` holds its number in protocol.py.
 module npu_dv_checker #(
     parameter int DATA_BITS  = 8,
     parameter int USER_BITS  = 0,
-    parameter bit KNOWN_DATA = 1
+    parameter bit KNOWN_DATA = 1,
+    parameter bit STABLE     = 1,  // a beat must stay until it is taken
+    parameter bit QUIET      = 1   // all through a reset, and not only as it ends
 ) (
     input  logic                                   clk,
     input  logic                                   rst_n,
@@ -13,6 +15,7 @@ module npu_dv_checker #(
     input  logic [(USER_BITS>0?USER_BITS : 1)-1:0] tuser,
     input  logic [            (DATA_BITS+7)/8-1:0] tkeep,
     input  logic                                   tlast,
+    input  logic                                   mistimed,
     output logic [                            2:0] broken = 0
 );
 
@@ -32,14 +35,15 @@ module npu_dv_checker #(
     broken <= 0;
     waiting <= 0;
     was_in_reset <= rst_n === 1'b0;
-    if (was_in_reset && tvalid !== 1'b0) broken <= 5;
+    if (was_in_reset && (QUIET || rst_n) && tvalid !== 1'b0) broken <= 5;
     else if (rst_n) begin
       if (^{tvalid, tready} === 1'bx) broken <= 3;
+      else if (mistimed) broken <= 6;
       else if (!tvalid) broken <= waiting ? 1 : 0;
       else if (waiting && (tdata !== waiting_data || {tuser, tkeep, tlast} !== waiting_side))
         broken <= 2;
       else if (unknown_payload()) broken <= 4;
-      else if (!tready) begin
+      else if (STABLE && !tready) begin
         waiting <= 1;
         if (!waiting) begin
           waiting_data <= tdata;

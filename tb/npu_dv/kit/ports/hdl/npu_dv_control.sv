@@ -1,9 +1,11 @@
 `timescale 1ns / 1ps
-// Makes the reset, and runs one exchange for each request from axis/bulk.py.
+// Makes the reset, and runs one exchange for each request from bulk_transport.py.
 // The clock runs only while it is busy, so cycle counts never depend on Python.
 module npu_dv_control
   import npu_dv_pkg::*;
 #(
+    parameter int SOURCES = 1,
+    parameter int SINKS   = 1,
     parameter int STREAMS = 2
 ) (
     input  logic                 clk,
@@ -11,35 +13,30 @@ module npu_dv_control
     output logic                 rst_n = 0,
     output phase_t               phase,
     output logic [         31:0] cycle  /*verilator public_flat_rd*/ = 0,
-    output logic [         63:0] source_stalls_q,
-    output logic [         63:0] sink_stalls_q,
-    output logic [         31:0] source_beats_q,
-    output logic                 ready_after_valid_q,
     input  logic [3*STREAMS-1:0] broken_rules,
-    input  logic                 source_empty,
-    input  logic                 s_axis_tvalid,
-    input  logic                 s_axis_tready,
-    input  logic                 m_axis_tvalid,
-    input  logic                 m_axis_tready
+    input  logic [  SOURCES-1:0] source_valid,
+    input  logic [  SOURCES-1:0] source_ready,
+    input  logic [  SOURCES-1:0] source_empty,
+    input  logic [    SINKS-1:0] sink_valid,
+    input  logic [    SINKS-1:0] sink_ready,
+    input  logic [    SINKS-1:0] none_due,
+    input  logic [    SINKS-1:0] one_due
 );
 
-  // The request
+  localparam int PAIRS = SOURCES > SINKS ? SOURCES : SINKS;
+
+  // The request. Each source and sink holds its own part of it.
   logic [31:0] requests  /*verilator public_flat_rw*/;
   logic [31:0] reset_cycles  /*verilator public_flat_rw*/;
-  logic [31:0] source_beats  /*verilator public_flat_rw*/;
-  logic [31:0] sink_beats  /*verilator public_flat_rw*/;
-  logic [31:0] settle_cycles  /*verilator public_flat_rw*/;  // 0: stop once all is sent
+  logic [31:0] settle_cycles  /*verilator public_flat_rw*/;  // 0: stop once source 0 has sent all
   logic [31:0] patience  /*verilator public_flat_rw*/;
-  logic [63:0] source_stalls  /*verilator public_flat_rw*/;
-  logic [63:0] sink_stalls  /*verilator public_flat_rw*/;
-  logic ready_after_valid  /*verilator public_flat_rw*/;
 
   // The answer
   logic [31:0] served  /*verilator public_flat_rd*/ = 0;
-  logic [31:0] sent  /*verilator public_flat_rd*/ = 0;
   logic [31:0] failing_cycle  /*verilator public_flat_rd*/ = 0;
   logic [3*STREAMS-1:0] violations  /*verilator public_flat_rd*/ = 0;
-  logic [15:0] handshakes  /*verilator public_flat_rd*/ = 0;  // each combination that occurred
+  // For source n beside sink n, each combination of their valid and ready that occurred
+  logic [16*PAIRS-1:0] handshakes  /*verilator public_flat_rd*/ = 0;
   logic hung  /*verilator public_flat_rd*/ = 0;
 
   typedef enum logic [2:0] {
@@ -52,7 +49,9 @@ module npu_dv_control
   } state_e;
 
   state_e state = IDLE;
-  logic [31:0] countdown, received, idle;
+  logic [31:0] countdown, idle;
+  logic [SOURCES-1:0] sent;
+  logic [SINKS-1:0] taken;
   logic stopping = 0;
   int pulse_file;
 
@@ -75,10 +74,6 @@ module npu_dv_control
 
     case (state)
       IDLE: begin
-        source_stalls_q <= source_stalls;
-        sink_stalls_q <= sink_stalls;
-        source_beats_q <= source_beats;
-        ready_after_valid_q <= ready_after_valid;
         countdown <= reset_cycles;
         rst_n <= reset_cycles == 0;
         if (reset_cycles == 0) state <= OPEN;
@@ -92,31 +87,27 @@ module npu_dv_control
         end
       end
       OPEN: begin
-        sent = 0;
-        handshakes <= 0;
-        received = 0;
+        handshakes = 0;
         idle = 0;
         countdown <= settle_cycles;
         state <= RUN;
       end
       RUN: begin
-        handshakes[{s_axis_tvalid, s_axis_tready, m_axis_tvalid, m_axis_tready}] <= 1;
+        for (int n = 0; n < PAIRS; n++) begin
+          handshakes[16*n+{source_valid[n%SOURCES], source_ready[n%SOURCES],
+                           sink_valid[n%SINKS], sink_ready[n%SINKS]}] = 1;
+        end
+        sent  = source_empty & (~source_valid | source_ready);
+        taken = sink_valid & sink_ready;
         // A cycle counts as idle only if the design, not a stall of ours, is what stands still.
-        if (!m_axis_tvalid && (s_axis_tvalid || source_empty)) idle = idle + 1;
-        if (s_axis_tvalid && s_axis_tready) begin
-          sent = sent + 1;
-          idle = 0;
-        end
-        if (m_axis_tvalid && m_axis_tready) begin
-          received = received + 1;
-          idle = 0;
-        end
+        if (|(source_valid & source_ready) || |taken) idle = 0;
+        else if (sink_valid == 0 && &(source_valid | source_empty)) idle = idle + 1;
         if (idle >= patience && violations == 0) begin
           hung <= 1;
           failing_cycle <= cycle;
         end
-        if (idle >= patience || violations != 0 || stopping || received > sink_beats ||
-            (sent == source_beats && (received == sink_beats || settle_cycles == 0))) begin
+        if (idle >= patience || violations != 0 || stopping || |(taken & none_due) ||
+            (settle_cycles == 0 ? sent[0] : &sent && &(none_due | one_due & taken))) begin
           if (settle_cycles == 0) state <= CLOSE;
           else state <= SETTLE;
         end

@@ -1,5 +1,5 @@
 `timescale 1ns / 1ps
-// What the control tells the source and the sink, and the stall sequence of axis/traffic.py.
+// What the control tells the sources and the sinks, and the stall sequence of traffic.py.
 package npu_dv_pkg;
 
   typedef struct packed {

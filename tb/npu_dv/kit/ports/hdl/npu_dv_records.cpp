@@ -1,4 +1,4 @@
-// The source's and the sink's files on Verilator, whose $fread and $fwrite go a byte at a time.
+// The sources' and the sinks' files on Verilator, whose $fread and $fwrite go a byte at a time.
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -7,25 +7,26 @@
 
 namespace {
 struct Records {
-    FILE* file = nullptr;
+    FILE* file;
+    bool writing;
     size_t at = 0, end = 0;
     alignas(64) char buffer[1 << 16];
-} source, sink;
 
-void flush() {
-    if (fwrite(sink.buffer, 1, sink.at, sink.file) != sink.at) abort();
-    sink.at = 0;
-}
+    Records(const char* name, const char* mode) : file(fopen(name, mode)), writing(*mode == 'w') {
+        if (!file) abort();
+    }
+    void flush() {
+        if (fwrite(buffer, 1, at, file) != at) abort();
+        at = 0;
+    }
+};
 }  // namespace
 
 extern "C" {
-void npu_dv_open_source() {
-    if (source.file) fclose(source.file);
-    source.file = fopen("source.bin", "rb");
-    source.at = source.end = 0;
-}
+void* npu_dv_open(const char* name, const char* mode) { return new Records(name, mode); }
 
-void npu_dv_read(svBitVecVal* record, int bytes) {
+void npu_dv_read(void* handle, svBitVecVal* record, int bytes) {
+    Records& source = *static_cast<Records*>(handle);
     if (source.at == source.end) {
         source.at = 0;
         source.end = bytes * fread(source.buffer, bytes, sizeof source.buffer / bytes, source.file);
@@ -35,16 +36,17 @@ void npu_dv_read(svBitVecVal* record, int bytes) {
     source.at += bytes;
 }
 
-void npu_dv_open_sink() { sink.file = fopen("sink.bin", "wb"); }
-
-void npu_dv_write(const svBitVecVal* record, int bytes) {
-    if (sink.at + bytes > sizeof sink.buffer) flush();
+void npu_dv_write(void* handle, const svBitVecVal* record, int bytes) {
+    Records& sink = *static_cast<Records*>(handle);
+    if (sink.at + bytes > sizeof sink.buffer) sink.flush();
     memcpy(sink.buffer + sink.at, record, bytes);
     sink.at += bytes;
 }
 
-void npu_dv_close_sink() {
-    flush();
-    if (fclose(sink.file)) abort();
+void npu_dv_close(void* handle) {
+    Records* records = static_cast<Records*>(handle);
+    if (records->writing) records->flush();
+    if (fclose(records->file)) abort();
+    delete records;
 }
 }

@@ -1,19 +1,20 @@
 `timescale 1ns / 1ps
-// Plays source.bin onto a stream, and notes in accepted.bin when each packet starts and ends.
+// Plays sourceN.bin onto a stream, and notes in acceptedN.bin when each packet starts and ends.
 // A record is tdata, tuser, tkeep if KEEP, and tlast, each in whole bytes, and the record in whole
 // 32-bit words.
 module npu_dv_source
   import npu_dv_pkg::*;
 #(
+    parameter int INDEX     = 0,
     parameter int DATA_BITS = 8,
     parameter int USER_BITS = 0,
-    parameter bit KEEP      = 0
+    parameter bit KEEP      = 0,
+    parameter bit POISON    = 1
 ) (
     input  logic                                   clk,
+    input  logic                                   rst_n,
     input  phase_t                                 phase,
     input  logic [                           31:0] cycle,
-    input  logic [                           63:0] stalls,
-    input  logic [                           31:0] beats,
     output logic                                   empty,
     output logic                                   tvalid = 0,
     input  logic                                   tready,
@@ -28,18 +29,29 @@ module npu_dv_source
   localparam int LAST_AT = KEEP_AT + (KEEP ? (DATA_BITS + 63) / 64 * 8 : 0);
   localparam int BITS = LAST_AT / 32 * 32 + 32;
 
+  // The request, and how far it has got
+  logic [63:0] stalls  /*verilator public_flat_rw*/;
+  logic [31:0] beats  /*verilator public_flat_rw*/;
+  logic [31:0] accepted  /*verilator public_flat_rd*/;
+
   logic [BITS-1:0] record;
   logic [48:0] stall;
-  logic [31:0] left = 0, accepted;
+  logic [31:0] left = 0;
   logic starts_packet;
-  int beats_file, log_file;
+  int log_file;
 
 `ifdef VERILATOR
-  import "DPI-C" function void npu_dv_open_source();
-  import "DPI-C" function void npu_dv_read(output bit [BITS-1:0] record, input int bytes);
+  import "DPI-C" function chandle npu_dv_open(input string name, input string mode);
+  import "DPI-C" function void npu_dv_read(input chandle file, output bit [BITS-1:0] record, input int bytes);
+  import "DPI-C" function void npu_dv_close(input chandle file);
+  chandle beats_file;
+`else
+  int beats_file;
 `endif
 
   assign empty = left == 0;
+
+  initial if (!POISON) {tdata, tuser, tkeep, tlast} = 0;
 
   always @(posedge clk) begin
     if (phase.active) begin
@@ -52,9 +64,9 @@ module npu_dv_source
       if (!tvalid || tready) begin
         if (!empty && !stall[48]) begin
 `ifdef VERILATOR
-          npu_dv_read(record, BITS / 8);
+          npu_dv_read(beats_file, record, BITS / 8);
 `else
-          if ($fscanf(beats_file, "%u", record) != 1) $fatal(1, "source.bin ends early");
+          if ($fscanf(beats_file, "%u", record) != 1) $fatal(1, "a source's file ends early");
 `endif
           left   <= left - 1;
           tvalid <= 1;
@@ -63,33 +75,41 @@ module npu_dv_source
           if (KEEP) tkeep <= record[(KEEP?KEEP_AT : 0)+:$bits(tkeep)];
           tlast <= record[LAST_AT];
         end else if (tvalid) begin
-          // Poison, so that a design that reads an idle bus is caught.
           tvalid <= 0;
+          if (POISON) begin  // so that a design that reads an idle bus is caught
 `ifdef VERILATOR
-          tdata <= ~record[DATA_BITS-1:0];
-          tuser <= ~record[USER_AT+:$bits(tuser)];
-          tlast <= !tlast;
+            tdata <= ~record[DATA_BITS-1:0];
+            tuser <= ~record[USER_AT+:$bits(tuser)];
+            tlast <= !tlast;
 `else
-          {tdata, tuser, tkeep, tlast} <= 'x;
+            {tdata, tuser, tkeep, tlast} <= 'x;
 `endif
+          end
         end
       end
-    end else if (phase.opening) begin
+    end else begin
+      if (tready || !rst_n) tvalid <= 0;  // another source may have ended the exchange
+      if (phase.opening) begin
+        if (beats != 0) begin
 `ifdef VERILATOR
-      npu_dv_open_source();
+          beats_file = npu_dv_open($sformatf("source%0d.bin", INDEX), "rb");
 `else
-      beats_file = $fopen("source.bin", "rb");
+          beats_file = $fopen($sformatf("source%0d.bin", INDEX), "rb");
 `endif
-      log_file = $fopen("accepted.bin", "wb");
-      stall = {17'd0, stalls[31:0]};
-      left <= beats;
-      accepted = 0;
-      starts_packet = 1;
-    end else if (phase.closing) begin
-`ifndef VERILATOR
-      $fclose(beats_file);
+          log_file = $fopen($sformatf("accepted%0d.bin", INDEX), "wb");
+        end
+        stall = {17'd0, stalls[31:0]};
+        left <= beats;
+        accepted = 0;
+        starts_packet = 1;
+      end else if (phase.closing && beats != 0) begin
+`ifdef VERILATOR
+        npu_dv_close(beats_file);
+`else
+        $fclose(beats_file);
 `endif
-      $fclose(log_file);
+        $fclose(log_file);
+      end
     end
   end
 

@@ -1,41 +1,19 @@
 `timescale 1ns / 1ps
-// Traces a window of cycles to waves.fst, with the beat that the scoreboard expects beside the
-// actual one. Cycle n ends with the rising edge at 10n + 5 ns.
-module npu_dv_waves #(
-    parameter int DATA_BITS = 8
-) (
-    input  logic                 clk,
-    input  logic                 tvalid,
-    input  logic                 tready,
-    input  logic [DATA_BITS-1:0] tdata,
-    output logic [DATA_BITS-1:0] expected_tdata,
-    output logic                 mismatch
+// Traces a window of cycles to waves.fst. Cycle n ends with the rising edge at 10n + 5 ns.
+module npu_dv_waves (
+    input  logic        clk,
+    output logic [31:0] burst_o
 );
 
-  localparam int BITS = (DATA_BITS + 7) / 8 * 8;
-
-  // Python counts this up each time that it has written expected.bin anew.
-  logic [31:0] phase  /*verilator public_flat_rw*/;
-  logic [31:0] open_phase = 0, cycle = 0;
-  logic [2*BITS-1:0] record, expected_q = 0;  // {bits that matter, tdata}
+  // Python counts this up each time that it has written the expected beats anew.
+  logic [31:0] burst  /*verilator public_flat_rw*/;
+  logic [31:0] cycle = 0;
   int unsigned first, last;
-  int file = 0, cycles_file = 0;
+  int cycles_file = 0;
 
-  assign expected_tdata = expected_q[DATA_BITS-1:0];
-  assign mismatch = tvalid && ((tdata ^ expected_tdata) & expected_q[BITS+:DATA_BITS]) != 0;
+  assign burst_o = burst;
 
-  always @(posedge clk) begin
-    cycle <= cycle + 1;
-    if (phase == open_phase + 1) begin
-      if (file != 0) $fclose(file);
-      file = $fopen("expected.bin", "rb");
-      open_phase <= phase;
-    end
-    if (phase == open_phase + 1 || (file != 0 && tvalid && tready)) begin
-      if ($fread(record, file) != 0) expected_q <= record;
-      else expected_q <= 0;
-    end
-  end
+  always @(posedge clk) cycle <= cycle + 1;
 
   initial begin
     if (!$value$plusargs("waves_until=%d", last)) last = '1;

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from npu_dv.kit.bench.case import Operation
 from npu_dv.kit.core.archive import tagged
+from npu_dv.operators.operation import Operation
 from npu_models import Operator, ParameterError, to_planes
 from npu_models.numerics.arrays import Array, Shape
 from npu_models.reference.operator import NO_FAULT, Trace

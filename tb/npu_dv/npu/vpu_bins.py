@@ -7,8 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from npu_dv.kit.check.bins import Bins
-from npu_dv.npu.block_bins import Fields
-from npu_models import NpuConfig
+from npu_dv.operators.operation import Fields
 from npu_models.numerics.arrays import Array
 from npu_models.numerics.distance import ulp
 from npu_models.numerics.floats import quietly
@@ -22,10 +21,10 @@ NARROW_FLOATS = (Format.BF16, Format.FP16, Format.FP8E4M3, Format.FP8E5M2)
 INTEGERS = {Format.INT32: 2**31, Format.INT8: 128, Format.INT4: 8}
 
 
-def vpu(bins: Bins, sent: Fields, got: Fields, config: NpuConfig) -> None:
+def sample_programs(bins: Bins, sent: Fields, lane_count: int) -> None:
     is_instruction = sent["is_instruction"][:, 0] == 1
     _instructions(bins, {name: sent[name][is_instruction, 0] for name in Instruction._fields})
-    bins.point("lanes", sent["lanes"][~is_instruction], range(1, config.lanes + 1))
+    bins.point("lanes", sent["lanes"][~is_instruction], range(1, lane_count + 1))
     nothing = np.zeros(0, np.uint32)
     for code, format in itertools.product((*EXACTLY, Code.ROUND, Code.STORE, Code.LOAD), Format):
         _values(bins, code, format, [nothing] * 2, nothing)

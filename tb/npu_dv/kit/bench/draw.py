@@ -1,0 +1,63 @@
+"""A test's source of randomness."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from npu_models.numerics.arrays import Array, Shape
+
+T = TypeVar("T")
+
+
+class Draw:
+    """`rng` is a numpy Generator, seeded by the test. `small` asks for cases that Icarus can afford."""
+
+    def __init__(
+        self, seed: int, name: str = "", *, small: bool = False, aims: Sequence[str] = ()
+    ) -> None:
+        self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
+        self.small = small
+        self.aims = aims  # coverage bins that are still empty
+        self._done: set[str] = set()
+
+    def size(self, full: T, small: T) -> T:
+        return small if self.small else full
+
+    def once(self, what: str) -> bool:
+        """For what is too slow to repeat under every kind of traffic."""
+        first = what not in self._done
+        self._done.add(what)
+        return first
+
+    def aimed(self, point: str, anything: Sequence[Sequence[object]]) -> list[str]:
+        """The rest of the name of an empty bin of `point` or, without one, some of `anything`."""
+        empty = [aim.split(".")[2:] for aim in self.aims if aim.split(".")[1] == point]
+        return self.choice(empty) if empty else [str(self.choice(options)) for options in anything]
+
+    def integer(self, lowest: int, highest: int) -> int:
+        return int(self.rng.integers(lowest, highest + 1))
+
+    def integers(self, lowest: int, highest: int, shape: Shape | int) -> Array:
+        return self.rng.integers(lowest, highest + 1, shape)
+
+    def choice(self, options: Sequence[T]) -> T:
+        return options[self.integer(0, len(options) - 1)]
+
+    def chance(self, probability: float) -> bool:
+        return bool(self.rng.random() < probability)
+
+    def signs(self, shape: Shape | int) -> Array:
+        return self.integers(0, 1, shape) * 2 - 1
+
+    def exact(self, lowest: int, highest: int, shape: Shape) -> Array:
+        """Uniform over a range of any size: int64 if that holds it, or else Python's integers."""
+        if -(2**63) <= lowest <= highest < 2**63:
+            return np.asarray(self.rng.integers(lowest, highest, shape, endpoint=True))
+        size, span = (highest - lowest).bit_length() // 8 + 9, highest - lowest + 1
+        drawn = [
+            lowest + int.from_bytes(self.rng.bytes(size)) % span for _ in range(math.prod(shape))
+        ]
+        return np.array(drawn, object).reshape(shape)

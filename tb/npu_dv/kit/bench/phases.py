@@ -1,0 +1,64 @@
+"""Draws a test's operations under every kind of traffic."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from npu_dv.kit.bench.bench import Bench
+from npu_dv.kit.bench.case import Case, Phase
+from npu_dv.kit.bench.draw import Draw
+from npu_dv.kit.bench.tests import BULK, COCOTBEXT, Skip, Test
+from npu_dv.kit.bench.user_code import blaming, file_of, is_theirs, place_of
+from npu_dv.kit.core.errors import BenchError
+from npu_dv.kit.ports.traffic import Stalls, Traffic
+
+
+def draw_case(
+    bench: Bench, name: str, seed: int, *, small: bool = False, aims: Sequence[str] = ()
+) -> Case:
+    """A full case draws anew for each kind of traffic; a small one deals one draw out among them.
+
+    Raises Skip if the test cannot run on this design.
+    """
+    test = bench.tests()[name]
+    draw = bench.draw_type(
+        seed, f"{bench.name}.{name}", small=small or test.transport != BULK, aims=aims
+    )
+    patterns, dealt = bench.traffic(draw), _operations(bench, test, draw)
+    if not dealt:
+        raise Skip("it yields no operation")
+    if draw.small:
+        hands = [dealt[n % len(dealt) :: len(patterns)] for n in range(len(patterns))]
+    else:
+        hands = [dealt, *(_operations(bench, test, draw) or dealt for _ in patterns[1:])]
+    phases = [Phase(hand, traffic) for hand, traffic in zip(hands, patterns, strict=True)]
+    # cocotbext-axi's source sends only whole packets.
+    if test.transport != COCOTBEXT and bench.design.reset:
+        phases.insert(3, _interrupted(bench, draw, draw.choice(dealt)))
+    return Case(bench.name, name, seed, tuple(phases), transport=test.transport)
+
+
+def _operations(bench: Bench, test: Test, draw: Draw) -> tuple[Any, ...]:
+    file = file_of(test.generator)
+
+    def guarded() -> Iterator[Any]:
+        with blaming("the test raised ", file):
+            yield from test.generator(draw) or ()
+
+    try:
+        return tuple(bench.completed(guarded(), draw))
+    except ValueError as error:
+        if not is_theirs(file):
+            raise
+        raise BenchError(
+            f"{place_of(test.generator)}: this test yields a wrong operation: {error}"
+        ) from error
+
+
+def _interrupted(bench: Bench, draw: Draw, operation: Any) -> Phase:
+    """Stops in mid-packet behind a slow sink, so that the reset finds the design full."""
+    last = next(iter(bench.encode(operation).values())).last
+    inside = np.flatnonzero(~last)
+    cut = int(draw.rng.choice(inside)) + 1 if inside.size else len(last)
+    return Phase((operation,), Traffic(sink=Stalls(0.6, 1, draw.integer(1, 2**30))), cut)

@@ -1,0 +1,236 @@
+"""Settings in registers, and the bus accesses that write and read them back."""
+
+import itertools
+import math
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.ports.axi_stream import find_pin
+from npu_dv.kit.ports.channel import Channel, Configurator, Transfer
+from npu_dv.kit.ports.design import listed
+from npu_dv.kit.ports.fields import limited
+from npu_dv.kit.ports.operand import Framing, Operand
+from npu_dv.kit.ports.rtl_types import WiringError
+from npu_dv.kit.ports.stream import Beats
+from npu_dv.kit.ports.verilog import require_name, sized
+from npu_dv.kit.ports.wiring import Wiring
+from npu_models.numerics.arrays import Array
+from npu_models.numerics.layout import Field
+
+MOST_REGISTER_VALUES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Register:
+    """A field at a byte address. docs/ports.md describes each argument."""
+
+    address: int
+    bits: int = 32
+    _: KW_ONLY
+    signed: bool = False
+    lsb: int = 0
+    count: int | Sequence[int] | None = None
+    stride: int | Sequence[int] | None = None
+    range: tuple[int, int] | None = None
+    values: Sequence[int] = ()
+    readable: bool = True
+    reset: int | None = None
+
+    def positions(self, word_bits: int) -> Array:
+        """The lowest bit of each element, counted from address 0."""
+        shape = listed(self.count)
+        if math.prod(shape) > MOST_REGISTER_VALUES:
+            raise UsageError(
+                f"a register has over {MOST_REGISTER_VALUES:,} values; test a smaller size"
+            )
+        strides = list(listed(self.stride)) or [
+            -(-(self.lsb + self.bits) // word_bits) * word_bits // 8
+        ]
+        while len(strides) < len(shape):
+            strides.insert(0, strides[0] * shape[-len(strides)])
+        offsets = sum(
+            (n * step for n, step in zip(np.indices(shape), strides, strict=False)), start=0
+        )
+        return np.asarray(8 * (self.address + np.asarray(offsets, object)) + self.lsb, object)
+
+
+class Access(NamedTuple):
+    address: int
+    data: int
+    strobes: int  # of a write
+    mask: int  # the bits of a read that are compared
+    label: str
+
+
+class RegisterFile:
+    """Registers are written in the order in which they are declared."""
+
+    def __init__(
+        self, declared: Mapping[str, Register], wiring: Wiring, word_bits: int, address_bits: int
+    ) -> None:
+        self._declared, self._bits = declared, word_bits
+        self._positions = {name: each.positions(word_bits) for name, each in declared.items()}
+        self.operands = tuple(
+            wiring.within_ranges(
+                limited(
+                    Operand(Field(name, n.bits, n.signed), listed(n.count), Framing(once=True)),
+                    n.range,
+                    n.values,
+                )
+            )
+            for name, n in declared.items()
+        )
+        for access in self.words(dict.fromkeys(declared, np.zeros((), int))):
+            if not 0 <= access.address < 1 << address_bits:
+                raise UsageError(
+                    f"{access.label} is beyond the bus's {address_bits} address bits; give its "
+                    "offset within the design"
+                )
+
+    def words(self, values: Mapping[str, Array], *, readable: bool = False) -> list[Access]:
+        """Fields that share a word share an access."""
+        words: dict[int, Access] = {}
+        size, ones = self._bits // 8, (1 << self._bits) - 1
+        for name, register in self._declared.items():
+            if name not in values or (readable and not register.readable):
+                continue
+            positions = self._positions[name]
+            given = np.broadcast_to(values[name], positions.shape)
+            for index, position in np.ndenumerate(positions):
+                word, shift = divmod(position, self._bits)
+                mask = (1 << register.bits) - 1 << shift
+                data = int(given[index]) << shift & mask
+                while mask:
+                    label = f"{name}{list(index) or ''} at {word * size:#x}"
+                    old = words.get(word, Access(word * size, 0, (1 << size) - 1, 0, label))
+                    if old.mask & mask:
+                        raise UsageError(
+                            f"{label} overlaps {old.label}; correct its address or lsb"
+                        )
+                    words[word] = old._replace(
+                        data=old.data | data & ones, mask=old.mask | mask & ones
+                    )
+                    word, data, mask = word + 1, data >> self._bits, mask >> self._bits
+        return list(words.values())
+
+    def in_parts(self, access: Access) -> list[Access]:
+        """Two writes of some bytes each, with the wrong data in the bytes that are not strobed."""
+        some = zlib.crc32(repr(access).encode()) & access.strobes
+        parts = []
+        for strobes in (some, access.strobes ^ some):
+            idle = sum(0xFF << 8 * n for n in range(self._bits // 8) if not strobes >> n & 1)
+            parts.append(access._replace(data=access.data ^ idle, strobes=strobes))
+        return parts
+
+    def steps(
+        self, values: Mapping[str, Array], after_reset: bool, strobes: bool
+    ) -> Iterator[tuple[str, bool, list[Access]]]:
+        """What each is for, whether it writes, and its accesses."""
+        stated = {n: np.asarray(r.reset) for n, r in self._declared.items() if r.reset is not None}
+        if after_reset and (accesses := self.words(stated, readable=True)):
+            yield "the value after reset", False, accesses
+        writes = self.words(values)
+        yield (
+            "the write",
+            True,
+            [n for each in writes for n in self.in_parts(each)] if strobes else writes,
+        )
+        if accesses := self.words(values, readable=True):
+            yield "the value read back", False, accesses
+
+
+class RegisterBus(ABC):
+    """Every other keyword is a Register. `pins` renames signals that the prefix does not find."""
+
+    def __init__(
+        self,
+        prefix: str,
+        /,
+        *,
+        pins: Mapping[str, str] | None = None,
+        strobes: bool = False,
+        **declared: Register,
+    ) -> None:
+        for name, each in declared.items():
+            require_name(name)
+            if not isinstance(each, Register):
+                raise UsageError(
+                    f"{name}={each!r} is no register; write {name}=Register(address, bits)"
+                )
+        if not declared:
+            raise UsageError(f"{prefix} has no register; add one, or tie its pins")
+        self.prefix, self.pins, self.strobes, self.registers = prefix, pins or {}, strobes, declared
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)})"
+
+    @abstractmethod
+    def connect(self, name: str, wiring: Wiring, *, is_input: bool) -> None: ...
+
+    def optional(self, wiring: Wiring, signal: str) -> str | None:
+        return self.pins.get(signal) or find_pin(wiring.module, self.prefix, signal)
+
+    def required(self, wiring: Wiring, signal: str) -> str:
+        if pin := self.optional(wiring, signal):
+            return pin
+        raise WiringError(
+            f'{self.prefix}_{signal} is missing; name it with pins={{"{signal}": ...}}'
+        )
+
+    def width(self, wiring: Wiring, signal: str) -> int:
+        return wiring.module.select(self.required(wiring, signal)).type.bits
+
+    def tie_low(self, wiring: Wiring, *signals: str) -> None:
+        for pin in filter(None, (self.optional(wiring, signal) for signal in signals)):
+            if pin not in wiring.design.tied:
+                bits = wiring.module.select(pin)
+                wiring.drive(bits.pin, int(bits.offsets), bits.type.bits, sized(0, bits.type.bits))
+
+    def add_registers(
+        self,
+        wiring: Wiring,
+        signals: tuple[str, str, str],
+        transfer: Callable[[str, bool, list[Access]], Transfer | None],
+    ) -> None:
+        """`signals` are the write's address, data and strobes."""
+        address, data, strobes = signals
+        if self.strobes:
+            self.required(wiring, strobes)
+        file = RegisterFile(
+            self.registers, wiring, self.width(wiring, data), self.width(wiring, address)
+        )
+
+        def transfers(values: Mapping[str, Array], after_reset: bool) -> list[Transfer]:
+            steps = file.steps(values, after_reset, self.strobes)
+            return list(filter(None, itertools.starmap(transfer, steps)))
+
+        wiring.configurators.append(Configurator(file.operands, transfers))
+
+
+def access_beats(channel: Channel, accesses: Sequence[Access], **columns: Any) -> Beats:
+    """A packet for each access. A column is a constant, or names a part of the access."""
+    values = {
+        name: np.array(
+            [[getattr(n, part) if isinstance(part, str) else part] for n in accesses], object
+        )
+        for name, part in columns.items()
+    }
+    return channel.stream.pack(values, np.ones(len(accesses), bool))
+
+
+def access_replies(
+    channel: Channel, accesses: Sequence[Access], data: str = ""
+) -> dict[str, tuple[Array, Array]]:
+    """Any field but `data` is a response, which must be zero."""
+    replies = {}
+    for name, slot in channel.stream.slots.items():
+        rows = [(n.data, n.mask) if name == data else (0, slot.field.highest) for n in accesses]
+        values, masks = np.array(rows, slot.field.dtype).T
+        replies[name] = values, masks
+    return replies

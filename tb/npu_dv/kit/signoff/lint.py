@@ -1,0 +1,60 @@
+"""Each simulator's warnings on a design. An empty text means none."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.instance import SHELL, flat_top, is_plain, shell_source
+from npu_dv.kit.ports.wiring import Wiring
+from npu_dv.kit.sim.arguments import source_arguments
+from npu_dv.kit.sim.toolchain import SIMULATORS, Toolchain
+
+
+def with_verilator(tools: Toolchain, wiring: Wiring) -> str:
+    simulator, design = SIMULATORS["verilator"], wiring.design
+    tools.version(simulator)
+    command = [
+        "verilator",
+        "--lint-only",
+        "-Wall",
+        "--quiet",
+        "--timing",
+        "--top-module",
+        flat_top(wiring),
+    ]
+    command += source_arguments(design, simulator)
+    with tempfile.TemporaryDirectory(prefix="npu-dv-") as folder:
+        if is_plain(wiring):
+            command += [f"-G{name}={value}" for name, value in design.parameters.items()]
+        else:
+            # The shell is ours, so its warnings are not the design's.
+            quiet = "".join(
+                f"/* verilator lint_off {each} */\n"
+                for each in ("TIMESCALEMOD", "ENUMVALUE", "UNOPTFLAT")
+            )
+            Path(folder, f"{SHELL}.sv").write_text(quiet + shell_source(wiring))
+            command.append(f"{SHELL}.sv")
+        return _complaints(tools, command, folder)
+
+
+def with_icarus(tools: Toolchain, design: Design) -> str:
+    tools.version(SIMULATORS["icarus"])
+    includes = [f"-I{each}" for each in design.include_folders]
+    command = ["iverilog", "-g2012", "-Wall", "-o", os.devnull, "-s", design.top, *includes]
+    return _complaints(tools, command + list(map(str, design.sources)), ".")
+
+
+def _complaints(tools: Toolchain, command: list[str], folder: str) -> str:
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=tools.environment(),
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    return done.stderr or f"{command[0]} ended with status {done.returncode}" * bool(
+        done.returncode
+    )

@@ -1,0 +1,38 @@
+"""npu_lookup: its ports and its bins."""
+
+import numpy as np
+
+from npu_dv.kit.check.bins import Bins
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.stream import Stream
+from npu_dv.npu.block import Block
+from npu_dv.operators.lookup import USER, LookupBench
+from npu_dv.operators.operation import Fields
+from npu_models import NpuConfig
+from npu_models.compiler.packets import int8
+from npu_models.numerics.arrays import INT8
+from npu_models.numerics.layout import Lanes, Layout
+
+
+class LookupBlock(Block, LookupBench):
+    name = "lookup"
+    instance = "u_apu.u_lookup"
+
+    @classmethod
+    def our_design(cls, config: NpuConfig) -> Design:
+        return Design(
+            top="npu_lookup",
+            parameters={"LANES": config.lanes},
+            input=Stream("s_axis", Layout(Lanes(config.lanes, int8("x"))), USER),
+            output=Stream("m_axis", Layout(Lanes(config.lanes, int8("result"))), keep=True),
+        )
+
+    def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
+        is_entry = sent["is_entry"][:, 0] == 1
+        lanes, x = sent["lanes"][~is_entry], sent["x"][~is_entry]
+        live = np.arange(self.lanes) < lanes
+        bins.results(got["result"][live])
+        bins.point("lanes", lanes, range(1, self.lanes + 1))
+        bins.point("entry", x[live], range(INT8[0], INT8[1] + 1))
+        bins.flag("turn.write_then_read", is_entry[:-1] & ~is_entry[1:])
+        bins.flag("turn.read_then_write", ~is_entry[:-1] & is_entry[1:])

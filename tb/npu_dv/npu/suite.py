@@ -1,0 +1,26 @@
+"""Our NPU's regression: its benches, and the models that run on its top."""
+
+from pathlib import Path
+
+from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.loading import BenchRef
+from npu_dv.kit.run.suite import USUAL_PARTS, Suite
+from npu_dv.npu.benches import BENCHES, block_ref
+from npu_dv.npu.budgets import DIGITS, Budgets
+from npu_dv.npu.model_tests import budget_jobs, model_jobs
+from npu_models import NpuConfig
+
+
+def our_suite(config: NpuConfig | None = None, models: Path | None = None, seed: int = 1) -> Suite:
+    sizes = config or NpuConfig()
+
+    def more_jobs(ref: BenchRef, cases: Path) -> list[Job]:
+        if ref.name != "top":
+            return []
+        budgets = Budgets(cases, sizes)
+        jobs = budget_jobs(DIGITS, "digits", sizes, budgets)
+        return jobs + (model_jobs(models, sizes, seed, budgets) if models else [])
+
+    return Suite(
+        [block_ref(name, sizes) for name in BENCHES], (*USUAL_PARTS, "params", "layers"), more_jobs
+    )
