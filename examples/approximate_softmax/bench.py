@@ -1,7 +1,5 @@
 """An approximate unit with start and done, held to a float reference within stated bounds."""
 
-import numpy as np
-
 from npu_dv import Bench, Design, Pins, Signed, Unsigned, Within, test
 
 ACCURACY = Within(1, exact=0.4, mean_error=0.55)

@@ -21,7 +21,11 @@ class PeakFinder(Bench):
         reset="rst_n",
         settings=Static(lowest=Unsigned("goal")),
         inputs={"samples": flow("samples", beats=range(1, 33), x=Signed("samples.payload"))},
-        outputs={"peaks": flow("peaks", value=Signed("peaks.payload.value"), place=Unsigned("peaks.payload.place"))},
+        outputs={
+            "peaks": flow(
+                "peaks", value=Signed("peaks.payload.value"), place=Unsigned("peaks.payload.place")
+            )
+        },
     )
     waivers = (Waiver("toggle", "eop", reason="Each peak is a whole packet"),)
 

@@ -15,10 +15,14 @@ class Rescale(Bench):
         enable="ce",
         inputs={"sums": Pins(acc=Signed("sum"), bias=Signed("bias"))},
         settings=Static(gain=Unsigned("gain"), shift=Unsigned("shift"), offset=Signed("offset")),
-        outputs={"levels": Pins(latency=3, level=Signed("level"), clipped=Unsigned("clipped", lanes="N"))},
+        outputs={
+            "levels": Pins(latency=3, level=Signed("level"), clipped=Unsigned("clipped", lanes="N"))
+        },
     )
     # Our requantizer's tests of ties, shifts and rails, within these widths
-    stimulus = OperatorStimulus("requant", multiplier="gain", total_shift="shift", zero_point="offset")
+    stimulus = OperatorStimulus(
+        "requant", multiplier="gain", total_shift="shift", zero_point="offset"
+    )
 
     def reference(self, acc, bias, gain, shift, offset):
         value = shift_right((acc + bias[:, None]) * gain, shift, "ties_away") + offset

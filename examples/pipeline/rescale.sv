@@ -19,9 +19,8 @@ module rescale #(
     logic signed [23:0] product;
 
     // To the nearest, with ties away from zero
-    wire        [15:0] step = 16'd1 << shift;
-    wire signed [23:0] nudge = 24'((step - 16'(product[23])) >> 1);
-    wire signed [23:0] value = ((product + nudge) >>> shift) + 24'(offset);
+    wire        [15:0] nudge = ((16'd1 << shift) - 16'(product[23])) >> 1;
+    wire signed [23:0] value = ((product + $signed(24'(nudge))) >>> shift) + 24'(offset);
     wire               fits = &value[23:7] || ~|value[23:7];
 
     always_ff @(posedge clk) begin

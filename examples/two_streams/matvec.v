@@ -32,7 +32,7 @@ module matvec #(
   wire fresh = fold == 0;
   wire row_ends = step == LAST_STEP[STEP_BITS-1:0];
   wire matrix_ends = fold == LAST_FOLD[FOLD_BITS-1:0];
-  wire room = !row_ends || !res_TVALID || res_TREADY;
+  wire room = !res_TVALID || res_TREADY;
   wire [SIMD*8-1:0] values = fresh ? act_TDATA : vector[step];
 
   assign wgt_TREADY = room && (act_TVALID || !fresh);

@@ -33,7 +33,7 @@ def main(arguments: argparse.Namespace) -> int:
     wirings = [Target.of(ref.bench, arguments.rtl).wiring for ref in refs]
     complaints = [with_verilator(tools, each) for each in wirings]
     if not arguments.design:
-        # Icarus takes an imported constant in a port connection for a new wire, and only -Wall tells.
+        # Icarus takes an imported constant in a port connection for a new wire; -Wall tells.
         complaints.append(with_icarus(tools, wirings[-1].design))
     runs, complaints = len(complaints), list(filter(None, complaints))
     for complaint in complaints:

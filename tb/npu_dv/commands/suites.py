@@ -22,7 +22,7 @@ def suite_of(arguments: argparse.Namespace, models: Path | None = None, seed: in
 
 
 def users_suite(path: Path, parameters: Mapping[str, int]) -> Suite:
-    """Of a file that defines benches, or that sets `design` for the bench of one of our operators."""
+    """Of a file that defines benches, or that sets `design` for one of our operators' benches."""
     module = load_file(path.resolve() if path.is_file() else path)
     if benches := benches_in(module):
         suite = Suite([BenchRef.of(each, dict(parameters) or None) for each in benches])

@@ -28,7 +28,7 @@ class Accelerator(Protocol):
     limits: DeviceLimits
 
     def devices(self, graph: Graph) -> Sequence[str]:
-        """For each layer, `rtl` or else why it needs none. Raises ModelError if the graph does not fit."""
+        """`rtl` for each layer that takes cycles. Raises ModelError if the graph does not fit."""
 
     def run(
         self,

@@ -19,7 +19,7 @@ from npu_models.numerics.layout import Field, Lanes, Layout
 
 
 class Block(Bench):
-    """A block sets `design` without sources or, if that depends on the NPU's sizes, `our_design`."""
+    """A block sets `design`, without sources, or makes it for the NPU's sizes in `our_design`."""
 
     instance: ClassVar[str] = ""  # its path inside npu_top
     testplan = Path(__file__).resolve().with_name("testplan.toml")

@@ -24,7 +24,7 @@ _CARRIED_BY = {
 def nearest_scale(
     real: ArrayLike, multipliers: tuple[int, int], shifts: tuple[int, int]
 ) -> tuple[Array, Array]:
-    """The multiplier and shift, each within its limits, for a factor multiplier * 2^(shift - 31)."""
+    """The multiplier and shift within these limits, for a factor multiplier * 2^(shift - 31)."""
     real = np.maximum(real, 2.0**-100)
     shift = np.ceil(np.log2(real * 2.0**31 / max(multipliers[1], 1))).clip(*shifts)
     return wide(np.rint(real * 2.0 ** (31 - shift)).clip(*multipliers)), wide(shift)

@@ -43,7 +43,8 @@ class Bench:
     """A subclass sets `design` and writes `reference`; docs/benches.md has the rest.
 
     An operation is then a Transaction of named arrays. A bench with operations of another kind
-    overrides the methods from `completed` on. Clocks, resets, stalls and draining are never its concern.
+    overrides the methods from `completed` on. Clocks, resets, stalls and draining are never
+    its concern.
     """
 
     name: ClassVar[str]

@@ -1,4 +1,4 @@
-"""Operations that cross the ports in one exchange, with what they must give and then what they gave."""
+"""Operations that cross the ports in one exchange, with their expected and actual results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

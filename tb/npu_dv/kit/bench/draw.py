@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Draw:
-    """`rng` is a numpy Generator, seeded by the test. `small` asks for cases that Icarus can afford."""
+    """`rng` is a numpy Generator, seeded by the test. `small` asks for cases fit for Icarus."""
 
     def __init__(
         self, seed: int, name: str = "", *, small: bool = False, aims: Sequence[str] = ()

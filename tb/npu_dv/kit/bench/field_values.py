@@ -1,4 +1,4 @@
-"""Values for any field. Uniform ones alone would rarely be small, tie, or come close to each other."""
+"""Values for any field. Uniform ones would rarely be small, tie, or come close to each other."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -107,6 +107,6 @@ def _too_soon(channel: Channel, exchange: Exchange) -> Failure | None:
         requests = exchange.packet_ends.get(name, responses[:0])[: len(responses)]
         if (early := np.flatnonzero(responses[: len(requests)] <= requests)).size:
             cycle = int(responses[early[0]])
-            line = f"{channel.stream.prefix} responds at cycle {cycle}, before its request has been taken"
+            line = f"{channel.stream.prefix} responds at cycle {cycle}, before it takes a request"
             return Failure(f"{channel.stream.prefix} early response", (line,), cycle)
     return None

@@ -20,7 +20,7 @@ SHOWN_VALUES = 16
 
 
 def results_of(returned: Any, transaction: Transaction, wiring: Wiring) -> dict[str, Any]:
-    """Each field in its proper shape, or a list of packets. Raises ValueError with what is wrong."""
+    """Each field in its proper shape, or a list of packets. Raises ValueError if one is wrong."""
     wanted = wiring.results
     if not isinstance(returned, Mapping):
         if returned is None or isinstance(returned, tuple) or len(wanted) != 1:
@@ -68,7 +68,8 @@ def _typed(given: Any, operand: Operand) -> Array:
         not isinstance(rule, Rule) or isinstance(rule, Within) == bool(operand.float_type)
     ):
         raise ValueError(
-            f"{name} has the rule {rule!r}; use Within for integers, and Exact, Ulps, Tolerance or Pearson for a Float"
+            f"{name} has the rule {rule!r}; use Within for integers, "
+            "and Exact, Ulps, Tolerance or Pearson for a Float"
         )
     if operand.float_type:
         plain = quietly(plain.astype)(operand.float_type)
@@ -93,7 +94,7 @@ def _typed(given: Any, operand: Operand) -> Array:
 
 
 def _shaped(values: Array, operand: Operand, shape: Shape) -> Array:
-    """-1 stands for any length. Axes of one may be left out or added, and beats may be run together."""
+    """-1 is any length. Axes of one may be left out or added, and beats may be run together."""
     known, lanes = -math.prod(shape) if -1 in shape else 0, len(operand.lanes)
     shape = tuple(values.size // known if size == -1 else size for size in shape)
     leading = shape[: len(shape) - lanes]
@@ -201,7 +202,7 @@ def _packet_ends(
 
 @dataclass(frozen=True)
 class ReferenceOrigin:
-    """Shows the inputs of the item that went wrong, and tries the mistakes that any bench may meet."""
+    """Shows the inputs of the wrong item, and tries the mistakes that any bench may meet."""
 
     transaction: Transaction
     wiring: Wiring

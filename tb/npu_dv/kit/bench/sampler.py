@@ -29,7 +29,7 @@ class Sampler(Observer):
             self._bench.sample(self._bins, burst)
 
     def _stalls(self, handshakes: int, *, interrupted: bool) -> None:
-        """In each 16 bits, bit {source's valid, ready, sink's valid, ready} is set if a cycle had those."""
+        """In each 16 bits, bit {source's valid, ready, sink's valid, ready} marks that state."""
         wiring, bins = self._bench.wiring, self._bins
         for channels, masks in ((wiring.sources, (0xF, 4)), (wiring.sinks, (0x1111, 1))):
             for n, channel in enumerate(channels):

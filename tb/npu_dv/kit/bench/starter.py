@@ -154,7 +154,8 @@ class Starter:
         form = "Id" if text in ("tid", "tdest") else "Signed" if kind.signed else "Unsigned"
         self._imports.add(form)
         self._shapes[is_input][name] = (
-            f"{f'[{shape}]' if shape else 'one value'}, {kind.bits} bits, {'signed' if kind.signed else 'unsigned'}"
+            f"{f'[{shape}]' if shape else 'one value'}, {kind.bits} bits, "
+            + ("signed" if kind.signed else "unsigned")
         )
         yield f"{name}={form}({_python(text)})"
 

@@ -62,7 +62,8 @@ class Accuracy:
                 size, cycle, lane = tally.worst
                 lines = (
                     f"{name}: of {tally.count:,} values, {'; '.join(problems.values())}",
-                    f"under {tally.rule}; the worst is {size:.4g} steps off, in lane {lane}, cycle {cycle}",
+                    f"under {tally.rule}; the worst is {size:.4g} steps off, "
+                    f"in lane {lane}, cycle {cycle}",
                 )
                 return Failure(next(iter(problems)), lines, cycle, subject=name, lane=lane)
         return None

@@ -13,7 +13,8 @@ from npu_dv.kit.ports.verilog import sized
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.layout import Field, Layout
 
-_BRIDGE = """assign {n}_select = {n}_command_tvalid && ({n}_access || !{n}_full || {n}_reply_tready);
+_BRIDGE = """\
+assign {n}_select = {n}_command_tvalid && ({n}_access || !{n}_full || {n}_reply_tready);
 assign {n}_command_tready = {n}_access && {ready};
 assign {n}_reply_tvalid = {n}_full;
 always @(posedge clk) begin

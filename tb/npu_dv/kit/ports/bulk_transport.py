@@ -11,8 +11,9 @@ from cocotb.triggers import Timer
 
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.ports import protocol
-from npu_dv.kit.ports.harness import checked_channels
-from npu_dv.kit.ports.stream import Beats, Stream
+from npu_dv.kit.ports.channel import Channel
+from npu_dv.kit.ports.harness import checked_channels, record_columns
+from npu_dv.kit.ports.stream import Beats
 from npu_dv.kit.ports.traffic import Stalls
 from npu_dv.kit.ports.transport import STOP_FILE, Exchange, Request, hang
 from npu_dv.kit.ports.wiring import Wiring
@@ -40,7 +41,7 @@ class BulkTransport:
             raise InterruptedError("the runner asked the simulator to stop")
 
         self.cycle = int(control.cycle.value)
-        received = {each.name: _read_sink(n, each.stream) for n, each in enumerate(wiring.sinks)}
+        received = {each.name: _read_sink(n, each) for n, each in enumerate(wiring.sinks)}
         starts, ends = {}, {}
         for n, channel in enumerate(wiring.sources):
             if request.count(channel):
@@ -66,7 +67,7 @@ class BulkTransport:
                     waits = traffic.ready_after_valid and channel.waits_for_valid
                     transactor.ready_after_valid.value = waits
                 elif request.count(channel):
-                    _write_source(n, request.beats[channel.name], channel.stream)
+                    _write_source(n, request.beats[channel.name], channel)
         self._requests += 1
         control.reset_cycles.value = wiring.design.reset_cycles if request.reset_first else 0
         control.settle_cycles.value = request.settle_cycles
@@ -92,11 +93,11 @@ def _stall_bits(stalls: Stalls) -> int:
     return stalls.longest << 48 | stalls.threshold << 32 | stalls.first_state
 
 
-def _write_source(index: int, beats: Beats, stream: Stream) -> None:
-    keep = [np.packbits(beats.keep, axis=1, bitorder="little")] if stream.keep else []
+def _write_source(index: int, beats: Beats, channel: Channel) -> None:
+    keep = [np.packbits(beats.keep, axis=1, bitorder="little")] if channel.stream.keep else []
     columns = [beats.data, beats.user, *keep, beats.last[:, None]]
     records, start = (
-        np.zeros((len(beats), -(-sum(n.shape[1] for n in columns) // 4) * 4), np.uint8),
+        np.zeros((len(beats), sum(record_columns(channel))), np.uint8),
         0,
     )
     for column in columns:
@@ -115,12 +116,12 @@ def _take(name: str) -> Array:
     return contents
 
 
-def _read_sink(index: int, stream: Stream) -> Beats:
+def _read_sink(index: int, channel: Channel) -> Beats:
+    stream, sizes = channel.stream, record_columns(channel)
     if not Path(name := f"sink{index}.bin").exists():
         return stream.no_beats()
-    sizes = [4, stream.data.bytes, stream.user.bytes, -(-stream.data.bytes // 8), 1]
-    records = _take(name).reshape(-1, -(-sum(sizes) // 4) * 4)
-    cycle, data, user, keep, flags, _ = np.split(records, np.cumsum(sizes), axis=1)
+    records = _take(name).reshape(-1, sum(sizes))
+    cycle, data, user, keep, flags = np.split(records, np.cumsum(sizes[:-1]), axis=1)
     return Beats(
         data,
         user,

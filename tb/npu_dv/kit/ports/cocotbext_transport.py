@@ -13,7 +13,7 @@ from npu_dv.kit.ports.transport import Request
 
 
 class CocotbextTransport(PerBeatTransport):
-    """For one stream each way, without tuser. Our monitors only watch; their sink's data is scored."""
+    """For one stream each way, without tuser. Their sink's data is scored, and ours only watch."""
 
     def _attach(self) -> None:
         harness, (self._input,), (self._output,) = (

@@ -144,7 +144,8 @@ class Elaboration:
         known = {each.name: each for each in body.parameters if not each.isLocalParam}
         if unset := [n for n, each in known.items() if n not in given and not _has_default(each)]:
             raise self.explained(
-                f"{body.name} has no default for {', '.join(unset)}; set each in the bench, or with init's -P"
+                f"{body.name} has no default for {', '.join(unset)}; "
+                "set each in the bench, or with init's -P"
             )
         for name, value in given.items():
             if name not in known:

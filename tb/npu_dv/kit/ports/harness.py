@@ -1,6 +1,6 @@
 """Generates the SystemVerilog that surrounds a design in a simulation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -108,9 +108,8 @@ def _for_waves(wiring: Wiring) -> list[str]:
     lines.append(f"wire mismatch = {' || '.join(wrong)};")
     signals = {n.name: n for each in wiring.channels.values() for n in field_signals(each)}
     for name, bus, slot, lane in signals.values():
-        lines.append(
-            f"wire {vector(slot.field.bits)}{name} = {slot.field.bits}'({bus} >> {slot.offsets[lane]});"
-        )
+        bits = slot.field.bits
+        lines.append(f"wire {vector(bits)}{name} = {bits}'({bus} >> {slot.offsets[lane]});")
     return [*lines, "`endif"]
 
 
@@ -127,17 +126,20 @@ def _transactors(wiring: Wiring) -> list[str]:
         "logic [31:0] cycle;",
         f"logic [{len(sources) - 1}:0] source_empty;",
         f"logic [{len(sinks) - 1}:0] none_due, one_due;",
-        f"npu_dv_control #({len(sources)}, {len(sinks)}, {len(watched)}) u_control ({handshakes}, .*);",
+        f"npu_dv_control #({len(sources)}, {len(sinks)}, {len(watched)})",
+        f"  u_control ({handshakes}, .*);",
     ]
     for n, each in enumerate(sources):
         lines += [
-            f"npu_dv_source #(.INDEX({n}), {_sizes(each)}, .KEEP({each.stream.keep:d}), .POISON({each.poison:d}))",
-            f"  u_source_{n} (.clk, .rst_n, .phase, .cycle, .empty(source_empty[{n}]), {_ports(each, driven=True)});",
+            f"npu_dv_source #(.INDEX({n}), {_call_bits(sources)}, {_sizes(each)},",
+            f"  .KEEP({each.stream.keep:d}), .POISON({each.poison:d})) u_source_{n} (.clk, .rst_n,",
+            f"  .phase, .cycle, .empty(source_empty[{n}]), {_ports(each, driven=True)});",
         ]
     for n, each in enumerate(sinks):
         lines += [
-            f"npu_dv_sink #(.INDEX({n}), {_sizes(each)}, .STALLS({each.stalls:d})) u_sink_{n} (.clk,",
-            f"  .phase, .cycle, .none_due(none_due[{n}]), .one_due(one_due[{n}]), {_ports(each)});",
+            f"npu_dv_sink #(.INDEX({n}), {_call_bits(sinks)}, {_sizes(each)},",
+            f"  .STALLS({each.stalls:d})) u_sink_{n} (.clk, .phase, .cycle,",
+            f"  .none_due(none_due[{n}]), .one_due(one_due[{n}]), {_ports(each)});",
         ]
     for n, each in enumerate(watched):
         inside = each.name.rpartition(".")[0]
@@ -164,3 +166,15 @@ def _ports(channel: Channel, *, driven: bool = False) -> str:
     ports = dict.fromkeys(absent, "") if driven else absent
     ports |= {signal: channel.signal(signal) for signal in channel.stream.widths}
     return ", ".join(f".{signal}({port})" for signal, port in ports.items())
+
+
+def record_columns(channel: Channel) -> list[int]:
+    """The bytes of each part of a beat in a transactor's file; the last fills a 32-bit word."""
+    stream = channel.stream
+    keep = -(-stream.data.bytes // 8) * (stream.keep or not channel.is_source)
+    sizes = [4 * (not channel.is_source), stream.data.bytes, stream.user.bytes, keep]
+    return [*sizes, 4 - sum(sizes) % 4]
+
+
+def _call_bits(channels: Sequence[Channel]) -> str:
+    return f".CALL_BITS({8 * max(sum(record_columns(each)) for each in channels)})"

@@ -30,7 +30,8 @@ class Pins:
         self.options = {name: each for name, each in given.items() if name not in self.fields}
         for name in self.options.keys() - self.OPTIONS.keys():
             raise UsageError(
-                f'{name}={given[name]!r} is neither a field nor an option; write {name}=Signed("pin") '
+                f"{name}={given[name]!r} is neither a field nor an option; "
+                f'write {name}=Signed("pin") '
                 f"or Unsigned, or use one of {', '.join(self.OPTIONS)}"
             )
         for name in self.fields:
@@ -104,7 +105,8 @@ class Pins:
         if self["first"]:
             first = wiring.declare(channel.signal("first"), 1, 1)
             wiring.logic.append(
-                f"always @(posedge clk) if (!rst_n) {first} <= 1; else if ({channel.moves}) {first} <= {last};"
+                f"always @(posedge clk) if (!rst_n) {first} <= 1; "
+                f"else if ({channel.moves}) {first} <= {last};"
             )
             wiring.drive_bit(self["first"], first)
         stalls = self["stalls"] and bool(self["valid"] or self["start"])
@@ -117,7 +119,8 @@ class Pins:
             wiring.declare(channel.signal("finished")),
         )
         wiring.logic.append(
-            f"always @(posedge clk) {running} <= rst_n && !{finished} && ({running} || {channel.moves});"
+            f"always @(posedge clk) {running} <= rst_n && !{finished} "
+            f"&& ({running} || {channel.moves});"
         )
         gates.append(f"!{running}")
         wiring.drive_bit(self["start"], f"({channel.moves})")

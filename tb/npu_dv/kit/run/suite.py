@@ -35,7 +35,7 @@ class Suite:
         return [known[block] for block in dict.fromkeys(blocks or known)]
 
     def fingerprint(self, rtl: Path | None) -> str:
-        """Of the RTL under test, the benches and the references: a change in any outdates a result."""
+        """Of the RTL, the benches and the references: a change in any outdates a result."""
         digest = hashlib.sha256(paths.code_digest().encode())
         for ref in self.refs:
             design, plan = ref.bench.built_from(rtl), ref.bench.testplan

@@ -22,7 +22,8 @@ always_ff @(posedge clk) begin
   {n}_waited <= rst_n && {n}_tvalid && !{n}_tready;
   {n}_offered <= {payload};
 end
-always_comb if (was_reset && rst_n && {n}_waited) {verb} ({n}_tvalid && {payload} == {n}_offered);"""
+always_comb if (was_reset && rst_n && {n}_waited)
+  {verb} ({n}_tvalid && {payload} == {n}_offered);"""
 
 
 def stream_proof(block: str, target: Target) -> Proof | None:

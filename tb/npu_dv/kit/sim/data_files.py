@@ -10,7 +10,7 @@ from npu_dv.kit.ports.elaboration import Elaboration
 
 
 def data_files(elaboration: Elaboration, home: Path) -> dict[str, Path]:
-    """By the name that the RTL uses. A relative one starts from the bench's folder, or a source's."""
+    """By the name that the RTL uses. A relative one starts from `home`, or a source's folder."""
     design, found = elaboration.design, {}
     for given in map(Path, design.data_files):
         for path in sorted(given.rglob("*")) if given.is_dir() else [given]:
@@ -26,7 +26,7 @@ def data_files(elaboration: Elaboration, home: Path) -> dict[str, Path]:
 
 
 def work_folder(root: Path, data: Mapping[str, Path]) -> Path:
-    """A folder in `root`, deep enough that every relative name stays inside, with links by those names."""
+    """A folder with a link for each relative name, so deep in `root` that all stay inside."""
     relative = {name: path for name, path in data.items() if not Path(name).is_absolute()}
     depth = max((Path(name).parts.count("..") for name in relative), default=0)
     folder = root.joinpath(*["_"] * depth)

@@ -37,7 +37,7 @@ class SoftmaxBlock(Block, SoftmaxBench):
         bins.point("from_diff_min", beyond[distance > 0], (-1, 0, 1))
         bins.point("shift", shift[starts], range(1, 32))
         bins.point("length", lengths, (1, 2, LONGEST_SOFTMAX - 1, LONGEST_SOFTMAX))
-        # Rows repeat their settings and distances, and each distinct one needs only one exponential.
+        # Rows repeat their settings and distances, and each distinct one needs one exponential.
         keys, which = np.unique(
             sent["multiplier"][:, 0] << 16 | shift << 8 | distance, return_inverse=True
         )

@@ -81,7 +81,8 @@ class TopPorts(Block, OperatorBench):
             "branch",
             "else",
             module="npu_planes",
-            reason="Only a requantizer with fewer multipliers than lanes refuses an accumulator; make params has one",
+            reason="Only a requantizer with fewer multipliers than lanes refuses an "
+            "accumulator; make params has one",
         ),
     )
 

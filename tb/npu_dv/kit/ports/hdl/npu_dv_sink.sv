@@ -5,6 +5,7 @@ module npu_dv_sink
   import npu_dv_pkg::*;
 #(
     parameter int INDEX     = 0,
+    parameter int CALL_BITS = 64,  // the widest record of any sink, as a DPI function has one type
     parameter int DATA_BITS = 8,
     parameter int USER_BITS = 0,
     parameter bit STALLS    = 1
@@ -39,7 +40,7 @@ module npu_dv_sink
 
 `ifdef VERILATOR
   import "DPI-C" function chandle npu_dv_open(input string name, input string mode);
-  import "DPI-C" function void npu_dv_write(input chandle file, input bit [BITS-1:0] record, input int bytes);
+  import "DPI-C" function void npu_dv_write(input chandle file, input bit [CALL_BITS-1:0] record, input int bytes);
   import "DPI-C" function void npu_dv_close(input chandle file);
   chandle file;
 `else
@@ -82,7 +83,7 @@ module npu_dv_sink
         record[KEEP_AT+:$bits(tkeep)] = tkeep;
         record[FLAGS_AT+:2] = {held, tlast};
 `ifdef VERILATOR
-        npu_dv_write(file, record, BITS / 8);
+        npu_dv_write(file, CALL_BITS'(record), BITS / 8);
 `else
         $fwrite(file, "%u", record);
 `endif

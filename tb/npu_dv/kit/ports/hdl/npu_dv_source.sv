@@ -6,6 +6,7 @@ module npu_dv_source
   import npu_dv_pkg::*;
 #(
     parameter int INDEX     = 0,
+    parameter int CALL_BITS = 64,  // the widest record of any source, as a DPI function has one type
     parameter int DATA_BITS = 8,
     parameter int USER_BITS = 0,
     parameter bit KEEP      = 0,
@@ -34,7 +35,6 @@ module npu_dv_source
   logic [31:0] beats  /*verilator public_flat_rw*/;
   logic [31:0] accepted  /*verilator public_flat_rd*/;
 
-  logic [BITS-1:0] record;
   logic [48:0] stall;
   logic [31:0] left = 0;
   logic starts_packet;
@@ -42,11 +42,13 @@ module npu_dv_source
 
 `ifdef VERILATOR
   import "DPI-C" function chandle npu_dv_open(input string name, input string mode);
-  import "DPI-C" function void npu_dv_read(input chandle file, output bit [BITS-1:0] record, input int bytes);
+  import "DPI-C" function void npu_dv_read(input chandle file, output bit [CALL_BITS-1:0] record, input int bytes);
   import "DPI-C" function void npu_dv_close(input chandle file);
   chandle beats_file;
+  logic [CALL_BITS-1:0] record;
 `else
   int beats_file;
+  logic [BITS-1:0] record;
 `endif
 
   assign empty = left == 0;
