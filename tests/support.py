@@ -1,6 +1,7 @@
 """Running npu-dv as a user does, and planting bugs in copies of the RTL."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -100,3 +101,18 @@ def traced_cycles(fst):
 
 def value_in_cycle(fst, name, cycle):
     return signals(fst)[name].signal.value_at(cycle * 10_000 + 1000)
+
+
+def edit(folder, name, old, new):
+    text = (folder / name).read_text()
+    assert old in text
+    (folder / name).write_text(text.replace(old, new))
+
+
+def copied(folder, into):
+    """A user's folder, without what a run by hand may have left there."""
+    return shutil.copytree(
+        ROOT / folder,
+        into / "design",
+        ignore=shutil.ignore_patterns("sim_build", "__pycache__", "results.xml"),
+    )

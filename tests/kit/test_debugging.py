@@ -217,8 +217,8 @@ def explanation(operation, wrong, held=None):
     """What is said of a requantizer that gives `wrong` for this operation."""
     bench = BENCHES["requant"]()
     (expected,) = bench.expect(operation)
-    beats = bench.design.output.pack({"result": wrong.ravel()[expected.places], "fault": 0})
-    board = Scoreboard(bench.design.output)
+    beats = bench.output.pack({"result": wrong.ravel()[expected.places], "fault": 0})
+    board = Scoreboard(bench.output)
     board.expect(expected)
     board.observe(replace(beats, held=beats.held if held is None else held))
     with pytest.raises(CheckError) as caught:

@@ -105,7 +105,7 @@ def test_a_build_is_never_stale(sim, tmp_path, monkeypatch):
     assert compiles(spec)
     plant(tmp_path, "npu_scale", adding("// a source"))
     assert compiles(spec)
-    narrow = shared.spec(replace(JOB, config=NpuConfig(requant_lanes=4)), False)
+    narrow = shared.spec(block_job("requant", "ties", 1, NpuConfig(requant_lanes=4)), False)
     assert compiles(replace(narrow, level=0))
     commands = Builder._commands
     monkeypatch.setattr(

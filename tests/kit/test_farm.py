@@ -20,7 +20,19 @@ import psutil
 import pytest
 
 from npu_dv.kit.core import paths
-from support import DIGITS, NPU_DV, SPIN, TIES_UP, adding, assert_refused, npu_dv, plant, run
+from support import (
+    DIGITS,
+    NPU_DV,
+    SPIN,
+    TIES_UP,
+    adding,
+    assert_refused,
+    copied,
+    edit,
+    npu_dv,
+    plant,
+    run,
+)
 
 DASK = Path(sys.executable).with_name("dask")
 QUICK = ("--sim", "icarus", "--block", "requant,pool", "--test", "ra*,ties", "--seeds", 3)
@@ -264,3 +276,30 @@ def test_a_scheduler_that_is_not_there_or_goes_away_and_a_missing_extra(tmp_path
             empty.scheduler.wait()
         printed = process.communicate()[0]
     assert process.returncode == 3 and "Traceback" not in printed, printed
+
+
+def test_a_bench_travels_with_its_modules_and_memory_files(farm, tmp_path):
+    folder = copied("tests/kit/designs", tmp_path)
+    # Workers share this disk, so the bench says whether it is the copy that was sent.
+    edit(
+        folder,
+        "table_file.py",
+        "def entries():",
+        'def entries():\n    assert "shipped" in __file__ or "NPU_DV_BENCH" not in __import__("os").environ',
+    )
+    flags = (
+        "--design",
+        "benches.py",
+        "--block",
+        "mapper",
+        "--sim",
+        "icarus",
+        "--scheduler",
+        farm.address,
+    )
+    done = npu_dv("regress", *flags, cwd=folder)
+    assert done.returncode == 0, done.output
+    assert list(paths.cache_folder().glob(f"shipped/*{folder}/tables/squares.hex"))
+    edit(folder, "mapper.sv", "+ registers[31:8]", "- registers[31:8]")
+    assert npu_dv("regress", *flags, cwd=folder).returncode == 1
+    assert (folder / "sim_build/waves/mapper.random-1.fst").stat().st_size

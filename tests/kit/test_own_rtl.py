@@ -1,7 +1,6 @@
 """A user's design with ports of its own, through the installed wheel as far as it can be."""
 
 import os
-import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -15,7 +14,18 @@ from npu_dv.kit.run.replay import case_counts
 from npu_dv.npu import rtl
 from npu_dv.npu.benches import BENCHES, job_of
 from npu_models import NpuConfig
-from support import ROOT, assert_refused, block_job, npu_dv, plant, play, run, some_long
+from support import (
+    ROOT,
+    assert_refused,
+    block_job,
+    copied,
+    edit,
+    npu_dv,
+    plant,
+    play,
+    run,
+    some_long,
+)
 
 SIMULATORS = ["verilator", "icarus"]
 TRUNCATES = "scaler.v", "(64'sd1 <<< (shift - 1))", "64'sd0"
@@ -23,14 +33,7 @@ TRUNCATES = "scaler.v", "(64'sd1 <<< (shift - 1))", "64'sd0"
 
 @pytest.fixture
 def example(tmp_path):
-    generated = shutil.ignore_patterns("sim_build", "__pycache__", "results.xml")
-    return shutil.copytree(ROOT / "examples/own_rtl", tmp_path / "example", ignore=generated)
-
-
-def edit(folder, name, old, new):
-    text = (folder / name).read_text()
-    assert old in text
-    (folder / name).write_text(text.replace(old, new))
+    return copied("examples/own_rtl", tmp_path)
 
 
 def regress(example, *flags):
@@ -152,9 +155,12 @@ def test_each_bench_fits_itself_to_a_design_that_does_less(block, lacks, tmp_pat
     output = replace(ours.output, user=without(ours.output.user, "fault"))
     sources = rtl.sources_of(ours.top, {})
     design = replace(ours, block=block, sources=sources, input=stream, output=output, profile=1)
-    jobs = [block_job(block, test, 1, small=True, design=design) for test in BENCHES[block].tests()]
-    results = [play(job, tmp_path, sim="icarus") for job in jobs if job.case().phases]
-    assert len(results) >= 3
+    jobs = [
+        block_job(block, test, 1, small=True, design=design) for test in BENCHES[block]().tests()
+    ]
+    results = [play(job, tmp_path, sim="icarus") for job in jobs]
+    assert sum(result.passed for result in results) >= 4
+    assert not any("cannot be brought" in result.skipped for result in results)
     assert [result.failure for result in results] == [None] * len(results)
 
 
@@ -215,5 +221,5 @@ def test_a_described_block_gets_only_the_operations_that_it_has(
     ours = BENCHES[block].our_design(NpuConfig())
     design = replace(ours, block=block, sources=rtl.sources_of(ours.top, {}), ranges=ranges)
     job = block_job(block, test, 1, small=True, design=design)
-    assert bool(job.case().phases) == runs
-    assert not runs or play(job, tmp_path, sim="icarus").passed
+    result = play(job, tmp_path, sim="icarus")
+    assert (result.passed, bool(result.skipped)) == (runs, not runs)

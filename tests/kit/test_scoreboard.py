@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from npu_dv.kit.bench.candidates import shorter_ranges
 from npu_dv.kit.bench.job import MESSAGES
+from npu_dv.kit.bench.phases import draw_case
 from npu_dv.kit.check.comparison import row_places
 from npu_dv.kit.check.scoreboard import Scoreboard
 from npu_dv.kit.core.failure import CheckError
@@ -79,7 +80,7 @@ def test_stalls_come_at_the_asked_rate(chance):
 @pytest.mark.parametrize("block", ["requant", "eltwise", "pool", "top"])
 def test_random_stimulus_keeps_most_results_off_the_rails(block):
     bench = BENCHES[block]()
-    operations = [op for phase in bench.draw("random", 1).phases for op in phase.operations]
+    operations = [op for phase in draw_case(bench, "random", 1).phases for op in phase.operations]
     expected = [each for op in operations for each in bench.expect(op) if not each.render]
     values = np.concatenate([e.values.ravel() for e in expected if "SOFTMAX" not in e.name])
     assert np.mean((values > -128) & (values < 127)) > 0.75
@@ -90,15 +91,19 @@ def test_a_case_depends_only_on_its_seed_and_survives_saving(block, tmp_path):
     bench = BENCHES[block]()
 
     def stream(case):
-        return [bench.encode(op).data.tobytes() for phase in case.phases for op in phase.operations]
+        return [
+            bench.encode(op)["s_axis"].data.tobytes()
+            for phase in case.phases
+            for op in phase.operations
+        ]
 
     for test in bench.tests():
-        MESSAGES.save(tmp_path / "case.npz", bench.draw(test, 7, small=True))
+        MESSAGES.save(tmp_path / "case.npz", draw_case(bench, test, 7, small=True))
         assert stream(MESSAGES.load(tmp_path / "case.npz")) == stream(
-            bench.draw(test, 7, small=True)
+            draw_case(bench, test, 7, small=True)
         )
-    assert stream(bench.draw("random", 7, small=True)) != stream(
-        bench.draw("random", 8, small=True)
+    assert stream(draw_case(bench, "random", 7, small=True)) != stream(
+        draw_case(bench, "random", 8, small=True)
     )
 
 

@@ -10,15 +10,20 @@ import pytest
 
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import bin_store
-from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.kit.run.runner import Settings
+from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff import formal, mutants, testplan
 from npu_dv.kit.signoff.closure import close
 from npu_dv.kit.signoff.equivalence import Prover
 from npu_dv.kit.signoff.mutation import Campaign
 from npu_dv.kit.signoff.page import PARTS, write_page
+from npu_dv.kit.signoff.stream_rules import stream_proof
 from npu_dv.kit.signoff.synthesis import synthesize
 from npu_dv.kit.signoff.yosys import Yosys
-from npu_dv.npu.benches import BENCHES
+from npu_dv.npu.benches import BENCHES, block_ref
+from npu_dv.npu.block import Block
+from npu_dv.npu.cell_proofs import CELL_PROOFS, cell_proof
+from npu_dv.npu.suite import our_suite
 from support import ROOT, TIES_UP, block_job, npu_dv, plant, play, run, some_long
 
 
@@ -26,12 +31,16 @@ def report(folder, name):
     return json.loads((folder / f"sim_build/report/{name}.json").read_text())
 
 
-def design_of(block, rtl=None):
-    return Runner(Settings(rtl=rtl)).spec(block_job(block, "random", 1), waves=False).design
+def target_of(block, rtl=None):
+    return Target.of(BENCHES[block](), rtl)
 
 
 def test_the_plan_names_every_test():
-    planned = {(feature.block, test) for feature in testplan.load_plan() for test in feature.tests}
+    planned = {
+        (feature.block, test)
+        for feature in testplan.load_plan(our_suite().refs)
+        for test in feature.tests
+    }
     assert planned == {
         (block, test) for block, bench in BENCHES.items() for test in bench().tests()
     }
@@ -46,10 +55,11 @@ def test_the_plan_names_every_test():
         ('["tile.*"]', "[]", "mac_array.tile.1.1 serves no feature"),
     ],
 )
-def test_a_wrong_plan_is_an_error(old, new, phrase, tmp_path):
-    (tmp_path / "plan.toml").write_text(testplan.PLAN.read_text().replace(old, new))
+def test_a_wrong_plan_is_an_error(old, new, phrase, tmp_path, monkeypatch):
+    (tmp_path / "plan.toml").write_text(Block.testplan.read_text().replace(old, new))
+    monkeypatch.setattr(Block, "testplan", tmp_path / "plan.toml")
     with pytest.raises(UsageError, match=phrase):
-        testplan.load_plan(tmp_path / "plan.toml")
+        testplan.load_plan([block_ref("mac_array")])
 
 
 def test_bins_follow_what_crossed_and_merge_across_runs(tmp_path):
@@ -112,9 +122,9 @@ PROOF_BUGS = {
 @pytest.mark.parametrize("name", some_long(PROOF_BUGS, "top", "mac_array", "vpu"))
 def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path):
     def result(rtl):
-        if name in formal.CELL_PROOFS:
-            return formal.prove(Yosys.find(), formal.cell_proof(name, design_of("requant", rtl)))
-        return formal.prove(Yosys.find(), formal.stream_proof(name, design_of(name, rtl)))
+        if name in CELL_PROOFS:
+            return formal.prove(Yosys.find(), cell_proof(name, target_of("requant", rtl)))
+        return formal.prove(Yosys.find(), stream_proof(name, target_of(name, rtl)))
 
     assert result(None) == formal.PROVED
     assert result(plant(tmp_path / "my rtl", *PROOF_BUGS[name])) == formal.REFUTED
@@ -137,7 +147,7 @@ def test_synthesis_counts_memory_and_flip_flops(block, tmp_path):
 )
 def test_synthesis_refuses_a_latch_and_a_loop(code, phrase, tmp_path):
     edit = "  assign m_axis_tlast = 1'b1;", f"logic bad;\n{code}\nassign m_axis_tlast = bad;"
-    size = synthesize(Yosys.find(), design_of("pool", plant(tmp_path, "npu_pool", edit)))
+    size = synthesize(Yosys.find(), target_of("pool", plant(tmp_path, "npu_pool", edit)))
     assert phrase in " ".join(size.problems)
 
 
@@ -166,7 +176,7 @@ def test_no_mutant_that_a_test_kills_is_proved_equivalent(tmp_path):
     tests = [block_job("pool", test, 1, small=True) for test in ("random", "ties")]
     figures = Campaign(tests, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 16, 1)
     killed = json.loads((tmp_path / "state.json").read_text())["killed"]
-    design = design_of("pool")
+    design = target_of("pool").wiring
     chosen = [
         n for n in mutants.plant(Yosys.find(), design, tmp_path, 16, 1) if str(n.number) in killed
     ]
@@ -207,7 +217,7 @@ def test_the_page_is_green_only_for_whole_passing_parts_on_these_sources(tmp_pat
     (tmp_path / "report").mkdir()
     for name in PARTS:
         (tmp_path / f"report/{name}.json").write_text(json.dumps(good))
-    assert write_page(tmp_path, "these")
+    assert write_page(tmp_path, our_suite(), "these")
     flaws = {
         "failed": {"passed": False},
         "only in part": {"whole": False},
@@ -215,10 +225,10 @@ def test_the_page_is_green_only_for_whole_passing_parts_on_these_sources(tmp_pat
     }
     for phrase, flaw in flaws.items():
         (tmp_path / "report/synth.json").write_text(json.dumps(good | flaw))
-        assert not write_page(tmp_path, "these")
+        assert not write_page(tmp_path, our_suite(), "these")
         assert f"{phrase}</span></td>" in (tmp_path / "report/index.html").read_text()
     (tmp_path / "report/synth.json").unlink()
-    assert not write_page(tmp_path, "these")
+    assert not write_page(tmp_path, our_suite(), "these")
 
 
 def test_the_page_in_a_browser_shows_a_failure_and_keeps_names_as_text(tmp_path):

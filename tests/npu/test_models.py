@@ -109,8 +109,8 @@ def test_reading_layers_back_adds_nothing_to_the_cycles(tmp_path):
         phase = Phase((Operation(Inference(graph, store_layers=store_layers), (image,)),))
         results.append(play(job_of(Case("top", "model", 1, (phase,)), record=True), tmp_path))
     checked, plain = (result.outcome for result in results)
-    assert checked.cycles > plain.cycles > plain.record.cycles.sum()
-    assert checked.record.cycles.tolist() == plain.record.cycles.tolist()
+    assert checked.cycles > plain.cycles > plain.records[0].cycles.sum()
+    assert checked.records[0].cycles.tolist() == plain.records[0].cycles.tolist()
 
 
 def test_several_inputs_and_outputs_keep_the_order_of_the_model(tmp_path):

@@ -41,7 +41,7 @@ def on_rtl(graphs, folder, config=None):
     results = sorted(Runner(Settings(output=folder)).run(jobs), key=lambda each: each.job.test)
     assert [each.failure for each in results if each.failure] == []
     return [
-        typed(plan.last_outputs(result.outcome.record.outputs), graph[2])
+        typed(plan.last_outputs(result.outcome.records[0].outputs), graph[2])
         for graph, (plan, _), result in zip(graphs, plans, results, strict=True)
     ]
 

@@ -144,4 +144,6 @@ def test_a_requantizer_written_for_the_first_release_still_passes(tmp_path):
     flags = ("--rtl", plant(tmp_path / "rtl", "npu_requant", edit), "--sim", "icarus")
     done = npu_dv("regress", "--test", "requant.ties,single_rounding", *flags, cwd=tmp_path)
     assert done.returncode == 0, done.output
-    assert "requant.single_rounding is not run: npu_requant.sv has no single_round" in done.stdout
+    assert (
+        "requant.single_rounding is not run: npu_requant does not read single_round" in done.stdout
+    )

@@ -86,7 +86,10 @@ def main(arguments: argparse.Namespace) -> int:
         },
         parameters=dict(arguments.parameter),
     )
-    starter = Starter(design, Elaboration(located(design, home / path.name)).module)
+    elaboration = Elaboration(located(design, home / path.name))
+    if elaboration.errors():
+        raise elaboration.explained("its ports cannot be trusted; correct it, or give -I or -D")
+    starter = Starter(design, elaboration.module)
     with paths.written_whole(path, replacing=False) as scratch:
         scratch.write_text(starter.text, encoding="utf-8")
     console.say(

@@ -80,11 +80,21 @@ class Bench:
 
     @cached_property
     def wiring(self) -> Wiring:
-        return self.wired(Elaboration(self.built_from(None)))
+        return self.wired(self.elaborated(None))
+
+    def elaborated(self, rtl: Path | None) -> Elaboration:
+        design = self.built_from(rtl)
+        with self._naming_its_file():
+            return Elaboration(design)
 
     def wired(self, elaboration: Elaboration) -> Wiring:
-        try:
+        with self._naming_its_file():
             return wiring_of(elaboration)
+
+    @contextmanager
+    def _naming_its_file(self) -> Iterator[None]:
+        try:
+            yield
         except UsageError as error:
             raise UsageError(f"{self.file}: " * is_theirs(str(self.file)) + str(error)) from error
 

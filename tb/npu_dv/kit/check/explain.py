@@ -71,10 +71,15 @@ def _culprits(comparison: Comparison, others: Iterable[Comparison]) -> list[str]
     culprits = [told for told, fits in _verdicts(comparison).items() if fits]
     # In a model, the layers after a wrong one were given wrong inputs, so they can tell nothing.
     witnesses = (each for each in others if each.expected.origin and each.expected.layer is None)
+    witnesses = (each for each in witnesses if _subject(each) == _subject(comparison))
     for witness in itertools.islice(witnesses, MOST_WITNESSES if culprits else 0):
         verdicts = _verdicts(witness)
         culprits = [told for told in culprits if verdicts.get(told, not witness.wrong_lanes.any())]
     return culprits
+
+
+def _subject(comparison: Comparison) -> str:
+    return comparison.expected.origin.name if comparison.expected.origin else ""
 
 
 def _verdicts(comparison: Comparison) -> dict[str, bool]:

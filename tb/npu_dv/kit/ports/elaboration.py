@@ -156,14 +156,19 @@ class Elaboration:
             if known[name].kind.name == "TypeParameter" and not isinstance(value, Verilog):
                 raise self.explained(f'{name} is a type; give it as Verilog("{value}")')
 
-    def explained(self, problem: str, *, fully: bool = False) -> UsageError:
-        """RTL that does not parse is the likelier cause of any problem with its ports."""
+    def errors(self, *, fully: bool = False) -> str:
+        """slang's first few: those of syntax, or `fully` those of elaboration too."""
         found = self._compilation.getAllDiagnostics() if fully else self._tree.diagnostics
         errors = [each for each in found if each.isError()][:3]
-        if not errors:
-            return UsageError(f"{self.design.top}: {problem}")
-        report = self._slang.DiagnosticEngine.reportAll(self._sources, errors).strip()
-        return UsageError(f"slang rejects the RTL of {self.design.top}:\n{report}\nSo {problem}")
+        return str(self._slang.DiagnosticEngine.reportAll(self._sources, errors)).strip()
+
+    def explained(self, problem: str, *, fully: bool = False) -> UsageError:
+        """RTL that does not parse is the likelier cause of any problem with its ports."""
+        if report := self.errors(fully=fully):
+            return UsageError(
+                f"slang rejects the RTL of {self.design.top}:\n{report}\nSo {problem}"
+            )
+        return UsageError(f"{self.design.top}: {problem}")
 
     def has(self, path: str) -> bool:
         """Whether a name, or a member of one, exists below the top."""

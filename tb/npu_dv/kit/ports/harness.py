@@ -53,6 +53,9 @@ def harness_source(wiring: Wiring, *, bulk: bool, mutants: bool = False) -> str:
         lines.append(f"logic [{SELECTOR_BITS - 1}:0] mutant{_WRITABLE}, mutant_q;")
         lines.append("always @(posedge clk) mutant_q <= mutant;")
     lines += signal_lines(wiring, visible)
+    if not bulk:  # Icarus leaves out a signal that no HDL uses
+        used = [n.signal(each) for n in wiring.channels.values() for each in n.stream.widths]
+        lines.append(f"wire every_signal = ^{joined(used)};")
     lines += instance_lines(wiring, netlist=mutants, selector="mutant_q" * mutants)
     lines += _for_waves(wiring) + (_transactors(wiring) if bulk else [])
     head = _CLOCKED_HEAD if bulk else f"module {HARNESS};"

@@ -1,4 +1,4 @@
-"""The per-beat transport . It spends the same cycles on each step as the bulk one."""
+"""The per-beat transport. It spends the same cycles on each step as the bulk one."""
 
 from dataclasses import replace
 from typing import Any, TypeVar

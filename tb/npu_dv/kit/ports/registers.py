@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -69,7 +70,7 @@ class Access(NamedTuple):
 
 
 class RegisterFile:
-    """Registers are written in the order in which they are declared."""
+    """Plans the accesses that put an operation's values into the registers."""
 
     def __init__(
         self, declared: Mapping[str, Register], wiring: Wiring, word_bits: int, address_bits: int
@@ -129,13 +130,15 @@ class RegisterFile:
         return parts
 
     def steps(
-        self, values: Mapping[str, Array], after_reset: bool, strobes: bool
+        self, values: Mapping[str, Array], after_reset: bool, *, strobes: bool, ordered: bool
     ) -> Iterator[tuple[str, bool, list[Access]]]:
         """What each is for, whether it writes, and its accesses."""
         stated = {n: np.asarray(r.reset) for n, r in self._declared.items() if r.reset is not None}
         if after_reset and (accesses := self.words(stated, readable=True)):
             yield "the value after reset", False, accesses
         writes = self.words(values)
+        if not ordered:  # or a write that also lands in a later register would be written over
+            random.Random(repr(writes)).shuffle(writes)
         yield (
             "the write",
             True,
@@ -155,6 +158,7 @@ class RegisterBus(ABC):
         *,
         pins: Mapping[str, str] | None = None,
         strobes: bool = False,
+        ordered: bool = False,
         **declared: Register,
     ) -> None:
         for name, each in declared.items():
@@ -166,6 +170,8 @@ class RegisterBus(ABC):
         if not declared:
             raise UsageError(f"{prefix} has no register; add one, or tie its pins")
         self.prefix, self.pins, self.strobes, self.registers = prefix, pins or {}, strobes, declared
+
+        self.ordered = ordered
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({vars(self)})"
@@ -207,7 +213,7 @@ class RegisterBus(ABC):
         )
 
         def transfers(values: Mapping[str, Array], after_reset: bool) -> list[Transfer]:
-            steps = file.steps(values, after_reset, self.strobes)
+            steps = file.steps(values, after_reset, strobes=self.strobes, ordered=self.ordered)
             return list(filter(None, itertools.starmap(transfer, steps)))
 
         wiring.configurators.append(Configurator(file.operands, transfers))

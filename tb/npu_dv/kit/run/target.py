@@ -8,7 +8,6 @@ from pathlib import Path
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.rtl_types import Module
 from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.sim.data_files import data_files
@@ -24,9 +23,8 @@ class Target:
 
     @classmethod
     def of(cls, bench: Bench, rtl: Path | None) -> "Target":
-        design = bench.built_from(rtl)
-        elaboration = Elaboration(design)
-        wiring, streams = bench.wired(elaboration), []
+        elaboration = bench.elaborated(rtl)
+        design, wiring, streams = elaboration.design, bench.wired(elaboration), []
         if rtl is None:
             bench.wiring = wiring
         unchecked = wiring.unchecked

@@ -1,6 +1,7 @@
 """Runs Yosys on a design."""
 
 import json
+import re
 import resource
 import subprocess
 from collections.abc import Sequence
@@ -61,15 +62,32 @@ class Yosys:
 
     def run(self, folder: Path, *steps: str) -> None:
         (folder / "script.ys").write_text("\n".join(steps) + "\n")
-        succeeded, printed = self.attempt(folder, ["yosys", "-q", "-s", "script.ys"])
+        succeeded, printed = self.attempt(folder, ["yosys", "-q", "-l", "log", "-s", "script.ys"])
         if not succeeded:
-            raise ToolError("\n".join(["yosys failed:", *printed.splitlines()[-15:]]))
+            log = (folder / "log").read_text(errors="replace") if (folder / "log").exists() else ""
+            rejected = re.findall(r"(?m)^.*: error: .*\n.*", log)[:5]
+            if rejected:
+                rejected.append("Keep what cannot be synthesized inside `ifndef SYNTHESIS.")
+            raise ToolError("\n".join(["yosys failed:", *(rejected or printed.splitlines()[-15:])]))
+
+
+def _readable(source: Path, copy_folder: Path) -> Path:
+    """The source, or a copy in which what only a simulator can do is harmless."""
+    text = source.read_bytes()
+    harmless = re.sub(rb"(?<![\w$])\$(error|fatal|finish|stop)\b", b"$warning", text)
+    harmless = re.sub(rb"(?<![\w$])\$isunknown\b", b"!$bits", harmless)
+    if harmless == text:
+        return source
+    copy_folder.mkdir(exist_ok=True)
+    (copy_folder / source.name).write_bytes(harmless)
+    return copy_folder / source.name
 
 
 def read_step(folder: Path, wiring: Wiring, wrapper: Path | None = None) -> str:
     """Reads the design as `flat_top`, or else a wrapper around it that is named after its file."""
     design = wiring.design
-    words = [str(each) for each in design.sources if Path(each).suffix != ".vlt"]
+    sources = [Path(each) for each in design.sources if Path(each).suffix != ".vlt"]
+    words = [str(_readable(each, folder / f"source_{n}")) for n, each in enumerate(sources)]
     words += [f"-I{each}" for each in design.include_folders]
     words += [f"-D{name}={value}" for name, value in design.defines.items()]
     if wrapper:

@@ -20,7 +20,7 @@ module npu_dv_expected #(
   int file = 0;
 
   assign expected = expected_q[DATA_BITS-1:0];
-  assign mismatch = tvalid && ((tdata ^ expected) & expected_q[BITS+:DATA_BITS]) != 0;
+  assign mismatch = tvalid && ((tdata ^ expected) & expected_q[BITS+:DATA_BITS]) !== 0;
 
   always @(posedge clk) begin
     if (burst == open_burst + 1) begin
