@@ -134,7 +134,8 @@ def test_edges_finds_a_threshold_that_chance_would_not(tmp_path):
     (tmp_path / "bench.py").write_text(
         "from npu_dv import *\nclass Over(Bench):\n"
         '    design = Design(top="over", sources="over.v", clock=None, reset=None,\n'
-        '        inputs={"x": Pins(x=Unsigned("x"))}, outputs={"y": Pins(latency=0, y=Unsigned("y"))})\n'
+        '        inputs={"x": Pins(x=Unsigned("x"))},\n'
+        '        outputs={"y": Pins(latency=0, y=Unsigned("y"))})\n'
         "    def reference(self, x): return x >= 912345678\n"
     )
     done = regress(tmp_path)
@@ -227,6 +228,16 @@ def test_init_writes_a_bench_that_lacks_only_its_reference(folder, arguments, gu
     assert done.returncode == 0 and all(each in done.stdout for each in guesses), done.output
     with pytest.raises(BenchError, match=r"bench.py:\d+: the reference is not filled in"):
         Sampler(bench_in(folder))
+
+
+def test_init_knows_hls_channels_and_tells_of_a_missing_module(tmp_path):
+    (tmp_path / "hls.v").write_text(
+        "module hls(input clk, output [1:0] flags, input [7:0] a_z, input a_vz, output a_lz,\n"
+        "  output [7:0] y_z, input y_vz, output y_lz); core u_core(); endmodule"
+    )
+    done = npu_dv("init", "hls.v", "--top", "hls", cwd=tmp_path)
+    assert 'output y: valid="y_lz", ready="y_vz"; carrying y_z\n' in done.stdout, done.output
+    assert "unchecked: flags" in done.stdout and "unknown module 'core'" in done.stdout
 
 
 def test_init_never_overwrites_and_names_what_it_lacks(matvec):

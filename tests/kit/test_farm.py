@@ -285,7 +285,8 @@ def test_a_bench_travels_with_its_modules_and_memory_files(farm, tmp_path):
         folder,
         "table_file.py",
         "def entries():",
-        'def entries():\n    assert "shipped" in __file__ or "NPU_DV_BENCH" not in __import__("os").environ',
+        "import os\ndef entries():\n"
+        '    assert "shipped" in __file__ or "NPU_DV_BENCH" not in os.environ',
     )
     flags = (
         "--design",

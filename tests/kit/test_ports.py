@@ -178,6 +178,30 @@ def test_a_stream_proof_fails_on_a_bad_design(designs, name):
     edit(designs, "handshakes.sv", *BUGS[name][1:3])
     done = npu_dv("formal", "--design", "benches.py", "--block", "handshakes", cwd=designs)
     assert done.returncode == 1 and "refuted" in done.stdout, done.output
+    assert "b_out_tvalid" in (designs / "sim_build/waves/handshakes_stream.vcd").read_text()
+
+
+def test_a_designs_own_assumption_proves_nothing(designs):
+    edit(designs, "handshakes.sv", *BUGS["stall_ignored"][1:3])
+    edit(designs, "handshakes.sv", "endmodule", "always_comb assume (b_rdy);\nendmodule")
+    done = npu_dv("formal", "--design", "benches.py", "--block", "handshakes", cwd=designs)
+    assert done.returncode == 1 and "refuted" in done.stdout, done.output
+
+
+@pytest.mark.parametrize(("more", "status"), [("", 0), ("always @(posedge clk) left <= 0;", 1)])
+def test_a_shared_function_is_no_second_driver(designs, more, status):
+    function = "function [2:0] less(input [2:0] n); reg [2:0] t; t = n - 1; less = t; endfunction"
+    edit(designs, "handshakes.sv", "endmodule", f"{function}\n{more}\nendmodule")
+    edit(designs, "handshakes.sv", "left - 3'd1", "less(left)")
+    edit(designs, "handshakes.sv", "x_q <= c_x", "x_q <= less(c_x)")
+    done = npu_dv("synth", "--design", "benches.py", "--block", "handshakes", cwd=designs)
+    assert done.returncode == status, done.output
+
+
+def test_what_yosys_rejects_is_named(designs):
+    edit(designs, "small_ones.sv", "out_value <= in_value", "out_value <= $urandom")
+    done = npu_dv("synth", "--design", "benches.py", "--block", "changes", cwd=designs)
+    assert_refused(done, "small_ones.sv:21", "`ifndef SYNTHESIS", status=3)
 
 
 def test_no_handshake_is_nothing_to_prove_and_not_a_proof(designs):

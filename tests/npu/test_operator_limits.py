@@ -20,8 +20,8 @@ from npu_dv.operators.described import OPERATOR_BENCHES, operator_bench
 from npu_models import NpuConfig, requantize, shift_right
 from support import copied, edit, npu_dv, plant
 
-NARROW = """ranges={"zero_point": (-128, -128), "right_shift": (0, 12), "acc": (-(2**23), 2**23 - 1),
-    "multiplier": (2**30, 2**31 - 1)}, rounding="""
+NARROW = """ranges={"zero_point": (-128, -128), "right_shift": (0, 12),
+    "acc": (-(2**23), 2**23 - 1), "multiplier": (2**30, 2**31 - 1)}, rounding="""
 FLOORS = (
     "((value + (64'sd1 <<< (shift - 1))) >>> shift)",
     "(((value + (64'sd1 <<< 30)) >>> 31) >>> (shift - 31))",
@@ -103,30 +103,35 @@ def test_under_any_limits_a_test_is_drawn_whole_or_lacks_a_feature(block, data):
 
 
 @pytest.mark.parametrize(
-    ("block", "ports"),
+    ("block", "stream", "pins"),
     [
         (
             "softmax",
-            'Pins(valid="v", beats=4, x=Signed("x", bits=8), multiplier=Unsigned("m", per_packet=True)), shift=Unsigned("s[4:0]", range=(20, 23))',
+            'beats=4, x=Signed("x", bits=8), multiplier=Unsigned("m", per_packet=True)',
+            'shift=Unsigned("s[4:0]", range=(20, 23))',
         ),
         (
             "pool",
-            'Pins(valid="v", beats=range(1, 9), x=Signed("x", lanes=4), m=Unsigned("m")), average=Unsigned("s[0]")',
+            'beats=range(1, 9), x=Signed("x", lanes=4), m=Unsigned("m")',
+            'average=Unsigned("s[0]")',
         ),
         (
             "eltwise",
-            'Pins(valid="v", a=Signed("x[15:0]", lanes=2), b=Signed("x[31:16]", lanes=2), **{f"{n}multiplier": Unsigned(f"m[{8 * i + 7}:{8 * i}]") for i, n in enumerate(["a_", "b_", ""])}), **{f"{n}shift": Signed(f"s[{6 * i + 5}:{6 * i}]") for i, n in enumerate(["a_", "b_", ""])}',
+            'a=Signed("x[15:0]", lanes=2), b=Signed("x[31:16]", lanes=2), '
+            'a_multiplier=Unsigned("m[7:0]"), b_multiplier=Unsigned("m[15:8]"), '
+            'multiplier=Unsigned("m[23:16]")',
+            'a_shift=Signed("s[5:0]"), b_shift=Signed("s[11:6]"), shift=Signed("s[17:12]")',
         ),
     ],
 )
-def test_an_operators_stimulus_fits_ports_of_any_shape(block, ports, tmp_path):
-    stream, pins = re.split(r"(?<=\)), (?=\*\*\{f\"\{n\}shift|shift=|average=)", ports)
+def test_an_operators_stimulus_fits_ports_of_any_shape(block, stream, pins, tmp_path):
     (tmp_path / "d.sv").write_text(
         "module d(input v, input [31:0] x, input [30:0] m, input [17:0] s, output y); endmodule"
     )
     (tmp_path / "bench.py").write_text(
         "from npu_dv import *\nclass D(Bench):\n"
-        f'    design = Design(top="d", sources="d.sv", clock=None, reset=None, inputs={{"i": {stream}}},\n'
+        '    design = Design(top="d", sources="d.sv", clock=None, reset=None,\n'
+        f'        inputs={{"i": Pins(valid="v", {stream})}},\n'
         f'        settings=Static({pins}), outputs={{"o": Pins(latency=0, y=Unsigned("y"))}})\n'
         f'    stimulus = OperatorStimulus("{block}")\n'
     )

@@ -4,6 +4,7 @@ import argparse
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.kit.run import console
@@ -23,11 +24,14 @@ def main(arguments: argparse.Namespace) -> int:
     if not proofs:
         console.say("No output has a handshake, so no stream rule applies.")
         return scope.finish("formal", {"proofs": [], "no_claim": True}, passed=True)
+    traces = [scope.settings.output / "waves" / f"{each.name}.vcd" for each in proofs]
     with ThreadPoolExecutor(scope.settings.jobs) as pool:
-        results = list(pool.map(partial(prove, Yosys.find()), proofs))
+        results = list(pool.map(partial(prove, Yosys.find()), proofs, traces))
     rows = [
         {"name": p.name, "claim": p.claim, "result": r}
         for p, r in zip(proofs, results, strict=True)
     ]
     console.table(("proof", "claim", "result"), (list(row.values()) for row in rows), left=3)
+    for trace in filter(Path.exists, traces):
+        console.say(f"counterexample: {trace}")
     return scope.finish("formal", {"proofs": rows}, passed=set(results) == {PROVED})

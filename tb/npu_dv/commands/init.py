@@ -100,6 +100,8 @@ def main(arguments: argparse.Namespace) -> int:
             ]
         )
     )
+    if errors := elaboration.errors(fully=True):
+        console.say(f"A simulator may reject what slang does:\n{errors}", "yellow")
     command = shlex.join([own_command(), "regress", "--design", str(path)])
     console.say(
         "A plain vector is one unsigned number; say `lanes=` or `Signed` where it is not.\n"

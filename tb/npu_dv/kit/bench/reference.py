@@ -249,11 +249,13 @@ class ReferenceOrigin:
 
 def _text(values: Any) -> str:
     flat = np.ravel(values).tolist()
-    words = [
-        f"{n:#x}" if isinstance(n, int) and abs(n) >> 64 else str(n) for n in flat[:SHOWN_VALUES]
-    ]
-    return (
-        words[0]
-        if not np.ndim(values)
-        else f"[{' '.join(words)}{' ...' * (len(flat) > SHOWN_VALUES)}]"
-    )
+
+    def word(n: Any) -> str:
+        return f"{n:#x}" if isinstance(n, int) and abs(n) >> 64 else str(n)
+
+    if not np.ndim(values):
+        return word(flat[0])
+    if len(flat) > SHOWN_VALUES and np.count_nonzero(flat) <= SHOWN_VALUES // 4:
+        others = (f"{n.tolist()}={word(values[tuple(n)])}" for n in np.argwhere(values))
+        return f"({' but '.join(filter(None, ['all 0', ' '.join(others)]))})"
+    return f"[{' '.join(map(word, flat[:SHOWN_VALUES]))}{' ...' * (len(flat) > SHOWN_VALUES)}]"

@@ -93,7 +93,7 @@ class Starter:
             for name, is_low in guess.resets.items()
         )
         self.guesses += [
-            f"clock: {', '.join(guess.clocks) or 'none'}",
+            f"clock: {', '.join(guess.clocks) or 'none'}" + " (as one)" * (len(guess.clocks) > 1),
             f"reset: {', '.join(told) or 'none'}",
         ]
         lines = [
@@ -119,10 +119,11 @@ class Starter:
             else ", ".join(options) or "a beat in every cycle"
         )
         self.guesses.append(f"{side} {name}: {how}; carrying {', '.join(port.pins) or 'nothing'}")
+        several = sum(each.is_input == port.is_input for each in self._guess.ports) > 1
         fields = [
             n
             for text, pin in port.pins.items()
-            for n in self._fields(text, pin.type, port.is_input, "[item]")
+            for n in self._fields(text, pin.type, port.is_input, "[item]", f"{name}_" * several)
         ]
         arguments = [_python(port.prefix)] * (port.prefix is not None) + options + fields
         notes = {"latency": "  # a guess: the cycles from an input to its result"}
@@ -132,7 +133,9 @@ class Starter:
             "),",
         ]
 
-    def _fields(self, text: str, kind: RtlType, is_input: bool, shape: str) -> Iterator[str]:
+    def _fields(
+        self, text: str, kind: RtlType, is_input: bool, shape: str, owner: str = ""
+    ) -> Iterator[str]:
         """A struct has a field for each member."""
         lanes = []
         while kind.has_lanes and kind.element:
@@ -142,10 +145,11 @@ class Starter:
         shape = ", ".join(filter(None, [shape.strip("[]"), *map(str, lanes)]))
         if kind.members and sum(each.bits for _, each in kind.members.values()) == kind.bits:
             for member, (_, each) in kind.members.items():
-                yield from self._fields(f"{text}.{member}", each, is_input, shape)
+                yield from self._fields(f"{text}.{member}", each, is_input, shape, owner)
             return
         words = [n for n in words_of(text.rpartition(".")[2]) if n not in ("i", "o")]
         plain = re.sub(r"^t(?=data$|user$|id$|dest$)", "", "_".join(words))
+        plain = owner + plain if plain == "data" else plain
         taken = {*self._shapes[is_input], *Pins.OPTIONS, *keyword.kwlist, "self", "np", "id"}
         name = _unused(
             plain if plain[:1].isalpha() and not plain.startswith("reserved") else f"field_{plain}",

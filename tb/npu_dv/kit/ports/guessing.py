@@ -86,11 +86,13 @@ def guess_ports(module: Module) -> Guess:
                 guess.tied.append(left.pop(name).name)
     _buses(module, left, guess)
     _streams(module, left, guess)
+    _channels(left, guess)
     _handshakes(left, guess)
     for is_input in (True, False):
         if not any(port.is_input == is_input for port in guess.ports):
             _without_handshake(left, guess, is_input)
-    for pin in left.values():
+    # A port takes a stranger only while it has no pins, so those named after a port go first.
+    for pin in sorted(left.values(), key=lambda each: _namesake(each, guess) is None):
         _place(pin, guess)
     return guess
 
@@ -121,6 +123,17 @@ def _streams(module: Module, left: dict[str, Pin], guess: Guess) -> None:
             if pin and signal in ("tdata", "tid", "tdest", "tuser"):
                 port.pins[signal] = pin
         guess.ports.append(port)
+
+
+def _channels(left: dict[str, Pin], guess: Guess) -> None:
+    """Catapult's `z`, `vz` and `lz`: the one that goes the data's way is the valid."""
+    for prefix, data in _prefixes(left, "_z"):
+        if {f"{prefix}_vz", f"{prefix}_lz"} <= left.keys():
+            pair = (left.pop(f"{prefix}_{each}") for each in ("vz", "lz"))
+            valid, ready = sorted(pair, key=lambda pin: pin.direction != data.direction)
+            port = PortGuess(prefix.removesuffix("_rsc"), _is_input(data), _stem(data))
+            port.options = {"valid": valid.name, "ready": ready.name}
+            guess.ports.append(port)
 
 
 def _is_input(pin: Pin) -> bool:
@@ -180,12 +193,18 @@ def _without_handshake(left: dict[str, Pin], guess: Guess, is_input: bool) -> No
         port.options["latency"] = int(bool(guess.clocks)) + max(map(len, stages))
 
 
+def _side(pin: Pin, guess: Guess) -> list[PortGuess]:
+    return [port for port in guess.ports if port.is_input == _is_input(pin) and port.prefix is None]
+
+
+def _namesake(pin: Pin, guess: Guess) -> PortGuess | None:
+    alike = (port for port in _side(pin, guess) if port.stem <= set(words_of(pin.name)))
+    return max(alike, key=lambda port: len(port.stem), default=None)
+
+
 def _place(pin: Pin, guess: Guess) -> None:
     is_input, words = _is_input(pin), set(words_of(pin.name))
-    side = [port for port in guess.ports if port.is_input == is_input and port.prefix is None]
-    alike = max(
-        (port for port in side if port.stem <= words), key=lambda port: len(port.stem), default=None
-    )
+    side, alike = _side(pin, guess), _namesake(pin, guess)
     if is_input and words & _SETTING and not (alike and alike.stem):
         guess.settings.append(pin)
     elif port := alike or next((each for each in side if not each.pins), None):

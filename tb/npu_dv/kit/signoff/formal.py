@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from npu_dv.kit.core import paths
 from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff.yosys import Yosys, read_step
 from npu_dv.kit.sim.data_files import scratch_folder
 
 SECONDS, SECONDS_UNCUT = 300, 20
 MOST_MAPPED_BITS = 1 << 14
-INDUCTION_STEPS = 3
+INDUCTION_STEPS, TRACE_STEPS = 3, 64
 PROVED, REFUTED, UNDECIDED = "proved", "refuted", "undecided"
 # Letting wide arithmetic and memories give anything only adds behaviours, so a proof still stands.
 _FREE_DATAPATH = (
@@ -30,7 +31,10 @@ class Proof:
     about_control: bool = False
 
 
-def prove(yosys: Yosys, proof: Proof) -> str:
+def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
+    """A counterexample goes to `trace` as a VCD, if a short one is found."""
+    if trace:
+        trace.unlink(missing_ok=True)
     with scratch_folder(proof.target.data) as folder:
         wrapper = folder / f"prove_{proof.name}.sv"
         wrapper.write_text(proof.wrapper)
@@ -38,6 +42,8 @@ def prove(yosys: Yosys, proof: Proof) -> str:
             folder,
             read_step(folder, proof.target.wiring, wrapper),
             "delete t:$print",
+            # The design's own assertions and assumptions are no part of the claim.
+            f"delete t:$check a:src=*{wrapper.name}:* %d",
             "setundef -undriven -anyseq",
             f"prep -flatten -top {wrapper.stem}",
             "write_rtlil design.il",
@@ -49,8 +55,18 @@ def prove(yosys: Yosys, proof: Proof) -> str:
         # A beat that comes straight from a memory or a multiplier may only seem to change.
         if result == REFUTED and proof.about_control and memory <= MOST_MAPPED_BITS:
             exact = _decide(yosys, folder, ("memory_map", "opt_clean"), SECONDS_UNCUT)
-            return PROVED if exact == PROVED else REFUTED
+            result = PROVED if exact == PROVED else REFUTED
+        if result == REFUTED and trace:
+            _write_counterexample(yosys, folder, trace)
         return result
+
+
+def _write_counterexample(yosys: Yosys, folder: Path, trace: Path) -> None:
+    search = f"sat -tempinduct-baseonly -prove-asserts -set-assumes -maxsteps {TRACE_STEPS}"
+    script = f"read_rtlil model.il; {search} -show-public -dump_vcd trace.vcd"
+    succeeded, _ = yosys.attempt(folder, ["yosys", "-q", "-p", script], SECONDS_UNCUT)
+    if succeeded and (folder / "trace.vcd").exists():
+        paths.write_text(trace, (folder / "trace.vcd").read_text())
 
 
 def _decide(yosys: Yosys, folder: Path, changes: Sequence[str], seconds: int) -> str:

@@ -25,6 +25,7 @@ def synthesize(yosys: Yosys, target: Target) -> Size:
         yosys.run(
             folder,
             read_step(folder, wiring),
+            "opt_clean",  # else a static function's unread variables have a driver for each caller
             "tee -q -o check.txt check",
             f"synth -flatten -top {flat_top(wiring)} -noshare -nofsm -run :fine",
             MAP_SMALL_ARRAYS,
