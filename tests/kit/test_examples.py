@@ -1,6 +1,7 @@
 """The examples: each passes, and a bug planted in it is caught, explained, shrunk and traced."""
 
 import re
+import shutil
 
 import pytest
 
@@ -68,6 +69,17 @@ def test_from_red_to_a_small_case(name, tmp_path):
     assert value_in_cycle(fst, "mismatch", saved.failure.cycle) == 1
     good = ROOT / "examples" / name / "bench.py"
     assert npu_dv("replay", small, "--design", good, cwd=folder).returncode == 0
+
+
+def test_the_readme_shows_what_its_commands_print(tmp_path):
+    readme = (ROOT / "README.md").read_text()
+    shutil.copy(ROOT / "tests/kit/designs/scale.sv", tmp_path)
+    (tmp_path / "bench.py").write_text(re.search(r"(?s)```python\n(.*?)```", readme)[1])
+    steps = re.search(r"(?s)```console\n(.*?)```", readme)[1].split("$ npu-dv ")[1:]
+    assert len(steps) == 3
+    for command, *shown in map(str.splitlines, steps):
+        done = npu_dv(*command.partition("#")[0].split(), cwd=tmp_path)
+        assert set(filter(None, shown)) <= set(done.stdout.splitlines()), done.output
 
 
 AXI_LITE_BUGS = {

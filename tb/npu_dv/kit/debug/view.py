@@ -71,7 +71,8 @@ def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
 
     # Results come first, to be on the first screen.
     for channel in sorted(wiring.channels.values(), key=lambda n: (n.configures, n.is_source)):
-        names = map(channel.signal, ("tvalid", "tready", "tlast", "tkeep"))
+        signals = ("tvalid", "tready", "tlast", "tkeep")
+        names = (channel.signal(each) for each in signals if each not in channel.unseen)
         shown = [_signal(found[name]) for name in names if name in found]
         folded: list[Signal] = []
         fields, order = list(field_signals(channel)), list(channel.stream.slots)

@@ -28,6 +28,8 @@ class Channel:
     answers: tuple[str, ...] = ()  # sources, each of whose beats must come before its own
     states: tuple[str, ...] = STATES  # that can occur
     words: Mapping[str, str] = field(default_factory=dict)  # for tvalid and tready, in messages
+    unseen: tuple[str, ...] = ()  # signals that reach no pin, and so are left out of views
+    seen_data: str = "tdata"  # the signal from which the fields' pins are driven
 
     def signal(self, name: str) -> str:
         return f"{self.name}_{name}"

@@ -74,7 +74,7 @@ class FieldSignal(NamedTuple):
 
 def field_signals(channel: Channel) -> Iterator[FieldSignal]:
     stream, side = channel.stream, "in" if channel.is_source else "out"
-    buses = [(side, "tdata", stream.data), (side, "tuser", stream.user)]
+    buses = [(side, channel.seen_data, stream.data), (side, "tuser", stream.user)]
     buses += [("expected", "expected", stream.data)] * has_expected(channel)
     implied = {each.name for each in channel.operands if each.implied}
     for prefix, bus, layout in buses:

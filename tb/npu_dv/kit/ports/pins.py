@@ -74,7 +74,8 @@ class Pins:
         if is_input:
             channel, data = self._drive_handshake(channel, wiring)
             drive_fields(channel, data, self.fields, places, wiring)
-            return channel
+            unseen = ("tlast",) * (not self["last"] and not self["first"])
+            return replace(channel, unseen=unseen, seen_data=data.removeprefix(f"{channel.name}_"))
         read_fields(channel, places, wiring)
         return self._read_handshake(channel, wiring)
 

@@ -1,6 +1,7 @@
 """Settings on pins that change only while the design is idle."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Static:
         wiring.logic.append(f"always @(posedge clk) if ({name}_tvalid) {held} <= {name}_tdata;")
         wiring.logic.append(f"assign {name}_tready = 1;")
         drive_fields(channel, held, self.fields, places, wiring)
-        wiring.add(channel)
+        wiring.add(replace(channel, unseen=("tvalid", "tready", "tlast"), seen_data="held"))
         wiring.configurators.append(
             Configurator(operands, lambda values, _: [Transfer(name, {name: beat(values)})])
         )
