@@ -88,6 +88,15 @@ def test_cases_of_every_released_format_still_play(path, tmp_path):
     assert done.returncode == 0, done.output
 
 
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/saved_cases/*/*.npz")), ids=lambda p: p.stem
+)
+def test_saved_cases_of_a_users_bench_still_play(path, tmp_path):
+    bench = ROOT / load_case(path).case.source.path
+    done = npu_dv("replay", path, "--design", bench, cwd=tmp_path)
+    assert done.returncode == 0, done.output
+
+
 def test_every_operator_of_the_reference_can_be_saved():
     def concrete(kind):
         children = kind.__subclasses__()

@@ -245,9 +245,12 @@ class Builder:
         raise UsageError("\n".join([f"{command[0]} rejects the RTL of {design.top}:", *lines[:25]]))
 
     def _prune(self) -> None:
-        homes = [path for path in self._folder.iterdir() if path.is_dir()]
-        if len(homes) > KEPT_BUILDS + 50:
-            for stale in sorted(homes, key=lambda path: -path.stat().st_mtime)[KEPT_BUILDS:]:
+        used: dict[Path, float] = {}
+        for home in self._folder.glob("*/"):
+            with suppress(FileNotFoundError):  # another run prunes too
+                used[home] = home.stat().st_mtime
+        if len(used) > KEPT_BUILDS + 50:
+            for stale in sorted(used, key=used.__getitem__)[:-KEPT_BUILDS]:
                 shutil.rmtree(stale, ignore_errors=True)
                 Path(f"{stale}.lock").unlink(missing_ok=True)
 
