@@ -183,7 +183,7 @@ def test_a_late_assertion_leaves_a_window_with_the_failing_edge(sim, tmp_path):
     folder = plant(tmp_path / "rtl", "npu_requant", adding(code))
     (tmp_path / "cases/requant").mkdir(parents=True)
     save_case(
-        tmp_path / "cases/requant/long.npz", SavedCase(block_job("requant", "ties", 1), sim).case()
+        tmp_path / "cases/requant/long.npz", SavedCase(block_job("requant", "ties", 1).case(), sim)
     )
     done = npu_dv("regress", "--test", "kept.long", "--sim", sim, "--rtl", folder, cwd=tmp_path)
     assert done.returncode == 1 and "an error at cycle 5000" in done.stdout
