@@ -40,7 +40,7 @@ def regress(folder, *flags):
 def add(folder, code):
     with (folder / "bench.py").open("a") as file:
         file.write("\n" + textwrap.indent(textwrap.dedent(code), "    "))
-    edit(folder, "bench.py", "import AxiStream", "import Skip, test, AxiStream")
+    edit(folder, "bench.py", "npu_dv import", "npu_dv import Skip, test,")
 
 
 def bench_in(folder):
@@ -95,6 +95,8 @@ def test_a_reference_that_masks_everything_is_no_pass(matvec):
         ('yield {"x": 256}', "x has the value 256; give 0 to 255"),
         ('yield {"x": np.zeros((2, 3, 5), int)}', "x has shape (2, 3, 5); give (2, 4, 2)"),
         ('yield {"z": 1}', "z is no field"),
+        ('yield {"x": [[1], [2, 3]]}', "the packets of x differ in length"),
+        ('yield {"x": 2}\ndef constrain(self, x): return {"x": x | 1}', "constrain changes its x"),
         ("yield 5", "give a dictionary"),
         ("yield draw.nothing()", "AttributeError"),
     ],
@@ -104,6 +106,22 @@ def test_a_wrong_test_is_the_benchs_error(matvec, statement, phrase):
     with pytest.raises(BenchError, match=r"bench.py:\d+: ") as refusal:
         draw_case(bench_in(matvec), "mine", 1)
     assert phrase in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("member", "meant"),
+    [
+        ("def coverage(self, bins): ...", "rename it to cover,"),
+        ("keep_state = True", "rename it to keeps_state,"),
+        ("def test_it(self, draw): yield {}", "mark it @test"),
+    ],
+)
+def test_a_misspelt_member_is_refused(matvec, member, meant):
+    add(matvec, member)
+    with pytest.raises(BenchError, match=meant):
+        bench_in(matvec)
+    add(matvec, "def _mine(self): return self.coverage, self.keep_state, self.test_it")
+    assert bench_in(matvec)
 
 
 def test_a_skipped_test_is_named_and_alone_is_no_pass(matvec):

@@ -300,7 +300,7 @@ def test_a_bench_travels_with_its_modules_and_memory_files(farm, tmp_path):
     )
     done = npu_dv("regress", *flags, cwd=folder)
     assert done.returncode == 0, done.output
-    assert list(paths.cache_folder().glob(f"shipped/*{folder}/tables/squares.hex"))
+    assert list(farm.folder.glob(f"worker*/cache/shipped/*{folder}/tables/squares.hex"))
     edit(folder, "mapper.sv", "+ registers[31:8]", "- registers[31:8]")
     assert npu_dv("regress", *flags, cwd=folder).returncode == 1
     assert (folder / "sim_build/waves/mapper.random-1.fst").stat().st_size

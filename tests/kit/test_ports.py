@@ -127,6 +127,21 @@ def test_a_bad_design_fails(designs, name):
     assert failure and failure.signature == signature, failure
 
 
+@pytest.mark.parametrize(
+    ("block", "right", "wrong", "told"),
+    [
+        ("reorder", "s_tdest, s_tid, s_tstrb", "2'bx1, s_tid, s_tstrb", "route is x1"),
+        ("handshakes", "  b_wide <= a_wide", "end\nbegin b_wide <= a_wide", "wide went from"),
+        ("changes", " && in_value != out_value", "", "also, changed gave a surplus beat"),
+    ],
+)
+def test_the_note_names_the_field_or_the_count_behind_a_failure(designs, block, right, wrong, told):
+    edit(designs, job_for(designs, block).bench.design.sources[0], right, wrong)
+    flags = ("--design", "benches.py", "--test", f"{block}.random", "--sim", "icarus")
+    done = npu_dv("regress", *flags, cwd=designs)
+    assert done.returncode == 1 and told in done.stdout, done.output
+
+
 def test_ids_really_overtake_each_other(designs):
     for name in ("tid", "tdest"):
         text = (designs / "benches.py").read_text().rsplit(f'Id("{name}")', 1)

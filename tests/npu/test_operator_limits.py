@@ -159,7 +159,9 @@ def test_a_feature_is_known_by_the_elaborated_design_and_not_by_a_word(tmp_path)
 
 
 def test_an_inner_stream_that_is_renamed_is_named_as_unchecked(tmp_path):
-    target = Target.of(BENCHES["top"](), plant(tmp_path, "npu_apu", ("u_pool", "u_pooling")))
+    target = Target.of(
+        BENCHES["top"](), plant(tmp_path, "npu_apu", (") u_pool (", ") u_pooling ("))
+    )
     assert target.unchecked == tuple(f"the inner stream u_apu.u_pool.{n}_axis" for n in "sm")
     assert len(target.design.inner_streams) == 16
 

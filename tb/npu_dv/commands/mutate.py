@@ -53,6 +53,8 @@ def main(arguments: argparse.Namespace) -> int:
             for name, b in blocks.items()
         ),
     )
+    if count < ENOUGH_MUTANTS:
+        console.say(f"Sign-off needs {ENOUGH_MUTANTS} mutants or more.", "yellow")
     figures = _figures(blocks, seed)
     return scope.finish(
         "mutate", figures, passed=figures["score"] >= TARGET, whole=count >= ENOUGH_MUTANTS

@@ -9,6 +9,7 @@ from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff.formal import Proof
 
 PROOFS = Path(__file__).resolve().parent / "proofs"
+QUEUE_CHECKER = "prove_queue.sv"
 # Of our cells and functions: the module that each needs, and what it shows
 CELL_PROOFS = {
     "skid_buffer": ("npu_skid_buffer", "The skid buffer loses, repeats and reorders nothing"),
@@ -20,9 +21,15 @@ CELL_PROOFS = {
 
 def cell_proof(name: str, target: Target) -> Proof:
     """`target` need only have the right sources."""
-    design = replace(target.design, sources=(*target.design.sources, PROOFS / "prove_queue.sv"))
+    design = replace(target.design, sources=(*target.design.sources, PROOFS / QUEUE_CHECKER))
     wrapper = (PROOFS / f"prove_{name}.sv").read_text()
-    return Proof(name, CELL_PROOFS[name][1], replace(target, design=design), wrapper)
+    return Proof(
+        name,
+        CELL_PROOFS[name][1],
+        replace(target, design=design),
+        wrapper,
+        checkers=(QUEUE_CHECKER,),
+    )
 
 
 def cell_proofs(targets: Collection[Target]) -> Iterator[Proof]:

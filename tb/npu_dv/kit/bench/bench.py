@@ -9,8 +9,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-
 from npu_dv.kit.bench.burst import Burst
 from npu_dv.kit.bench.candidates import Candidates, fewer_beats, plainer_values
 from npu_dv.kit.bench.case import Case
@@ -19,7 +17,7 @@ from npu_dv.kit.bench.field_bins import sample_fields
 from npu_dv.kit.bench.reference import ReferenceOrigin, expected_of, joined_results, results_of
 from npu_dv.kit.bench.stimulus import Stimulus
 from npu_dv.kit.bench.tests import Test, test
-from npu_dv.kit.bench.transaction import Transaction, beats_of, checked
+from npu_dv.kit.bench.transaction import Transaction, beats_of, checked, same
 from npu_dv.kit.bench.user_code import call, is_theirs, place_of
 from npu_dv.kit.bench.waiver import Waiver
 from npu_dv.kit.check.bins import Bins
@@ -201,7 +199,7 @@ class Bench:
     def completed(self, drawn: Iterable[Any], draw: Draw) -> Iterator[Any]:
         """The operations for what a test yields. Raises ValueError for a wrong one."""
         for each in drawn:
-            yield each if isinstance(each, Transaction) else self._stimulus.completed(draw, each)
+            yield each if isinstance(each, Transaction) else self._stimulus.directed(draw, each)
 
     def supports(self, operation: Any) -> bool:
         """Whether a saved or a shrunk operation is within the design's limits."""
@@ -211,9 +209,7 @@ class Bench:
         ):
             return False
         kept = self._constrained(operation).values
-        return all(
-            np.array_equal(kept[n], x, x.dtype == float) for n, x in operation.values.items()
-        )
+        return all(same(kept[n], x) for n, x in operation.values.items())
 
     def settings(self, operation: Any) -> Mapping[str, Array]:
         return {name: operation.values[name] for name in self.wiring.settings}

@@ -16,6 +16,7 @@ from typing import Any
 
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.case import BenchFile
+from npu_dv.kit.bench.spelling import require_known_members
 from npu_dv.kit.bench.user_code import blaming, is_theirs
 from npu_dv.kit.core.archive import tagged
 from npu_dv.kit.core.errors import BenchError, UsageError
@@ -109,6 +110,7 @@ class BenchRef:
                 raise UsageError(
                     f"{self.origin}: {kind.name!r} cannot name files; use letters, digits and _"
                 )
+            require_known_members(kind)
         with blaming("", self.origin) if isinstance(self.origin, Path) else nullcontext():
             return kind(self.config, self.design)
 

@@ -1,6 +1,6 @@
 """Draws a test's operations under every kind of traffic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,8 @@ def _operations(bench: Bench, test: Test, draw: Draw) -> tuple[Any, ...]:
 
     def guarded() -> Iterator[Any]:
         with blaming("the test raised ", file):
-            yield from test.generator(draw) or ()
+            drawn = test.generator(draw) or ()
+            yield from [drawn] if isinstance(drawn, Mapping) else drawn
 
     try:
         return tuple(bench.completed(guarded(), draw))

@@ -85,18 +85,18 @@ async def play(
 
 def _score(burst: Burst, wiring: Wiring) -> Failure | None:
     exchange, failures = burst.exchange, []
+    ran_out = exchange.failure is None or exchange.failure.kind.endswith("hang")
     for name, board in burst.boards.items():
         board.observe(exchange.received[name])
+        miscount = board.count_failure(drained=burst.request.drain)
         if wrong := board.first_wrong():
             owner = burst.owners[name][wrong[0]] if burst.operations else None
-            failures.append(replace(describe(wrong[1], board.comparisons()), operation=owner))
-        failures += filter(
-            None,
-            [
-                board.count_failure(drained=burst.request.drain),
-                _too_soon(wiring.channels[name], exchange),
-            ],
-        )
+            failure = describe(wrong[1], board.comparisons())
+            # A beat that is lost, repeated or misrouted shows first as wrong values.
+            also = tuple(f"also, {n}" for n in miscount.lines) if miscount and ran_out else ()
+            lines = (*failure.lines[:2], *also, *failure.lines[2:])
+            failures.append(replace(failure, lines=lines, operation=owner))
+        failures += filter(None, [miscount, _too_soon(wiring.channels[name], exchange)])
     return earlier(exchange.failure, *failures)
 
 

@@ -120,6 +120,8 @@ class Starter:
         )
         self.guesses.append(f"{side} {name}: {how}; carrying {', '.join(port.pins) or 'nothing'}")
         several = sum(each.is_input == port.is_input for each in self._guess.ports) > 1
+        if port.has_keep:
+            self.guesses.append('  every byte is live, unless you add a field Mask("tkeep")')
         fields = [
             n
             for text, pin in port.pins.items()
@@ -149,7 +151,7 @@ class Starter:
             return
         words = [n for n in words_of(text.rpartition(".")[2]) if n not in ("i", "o")]
         plain = re.sub(r"^t(?=data$|user$|id$|dest$)", "", "_".join(words))
-        plain = owner + plain if plain == "data" else plain
+        plain = owner + plain if plain == "data" else "tid" if plain == "id" else plain
         taken = {*self._shapes[is_input], *Pins.OPTIONS, *keyword.kwlist, "self", "np", "id"}
         name = _unused(
             plain if plain[:1].isalpha() and not plain.startswith("reserved") else f"field_{plain}",

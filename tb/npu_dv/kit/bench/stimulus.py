@@ -10,12 +10,13 @@ import numpy as np
 from npu_dv.kit.bench.draw import Draw
 from npu_dv.kit.bench.field_values import among, corners_of, extremes_of, values_of
 from npu_dv.kit.bench.tests import Skip
-from npu_dv.kit.bench.transaction import Transaction, checked
+from npu_dv.kit.bench.transaction import Transaction, checked, same
 from npu_dv.kit.ports.operand import Operand
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.arrays import Array
 
 VALUES_PER_OPERATION, VALUES_PER_TEST = 20_000, 100_000  # roughly, under one kind of traffic
+REDRAWS = 100
 Given: TypeAlias = Mapping[str, Any]
 
 
@@ -51,11 +52,32 @@ class Stimulus:
         }
         return self._constrain(blank.with_values(**values))
 
+    def directed(self, draw: Draw, given: Given) -> Transaction:
+        """As `completed`, but a constraint may repair only what the test leaves out."""
+        for _ in range(REDRAWS):
+            operation = self.completed(draw, given)
+            changed = [
+                name
+                for name, values in operation.values.items()
+                if name in given
+                and not same(
+                    checked(self._wiring.operands[name], given[name], values.shape), values
+                )
+            ]
+            if not changed:
+                return operation
+        raise ValueError(f"constrain changes its {changed[0]}; give values that constrain keeps")
+
     def _sized(self, draw: Draw, given: Given, most_items: int) -> Transaction:
         """Ports with the same range of lengths get the same length."""
         wiring, items, stated = self._wiring, [], dict[range, int]()
         for name, values in given.items():
-            operand, shape = wiring.operands[name], np.shape(values)
+            try:
+                operand, shape = wiring.operands[name], np.shape(values)
+            except ValueError:
+                raise ValueError(
+                    f"the packets of {name} differ in length; yield an operation for each length"
+                ) from None
             if len(shape) == len(operand.shape(1)) and not (operand.framing.once and not shape):
                 items += [] if operand.framing.once else [shape[0]]
                 if (lengths := operand.framing.lengths) and not operand.per_packet:

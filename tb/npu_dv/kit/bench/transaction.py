@@ -74,6 +74,10 @@ def checked(operand: Operand, given: Any, shape: Shape) -> Array:
         raise ValueError(f"{operand.name} has shape {values.shape}; give {shape}") from None
 
 
+def same(first: Array, second: Array) -> bool:
+    return np.array_equal(first, second, equal_nan=first.dtype == float)
+
+
 def is_whole(values: Array) -> bool:
     if values.dtype == object:
         return all(isinstance(each, int | np.integer) for each in values.flat)

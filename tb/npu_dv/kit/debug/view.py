@@ -13,7 +13,7 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.debug import viewers
 from npu_dv.kit.debug.viewers import Group, Signal, View
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.design import Design, listed
 from npu_dv.kit.ports.harness import HARNESS, field_signals
 from npu_dv.kit.ports.transport import CLOCK_NS
 from npu_dv.kit.ports.wiring import Wiring
@@ -62,18 +62,27 @@ def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
     """Each stream shows the failing lane, and has its other lanes folded away."""
     found = {variable.name: variable for variable in harness.vars()}
     cycle = next(each for each in _child(harness, "u_waves").vars() if each.name == "cycle")
+    pins = {variable.name: variable for variable in _child(harness, "dut").vars()}
+
+    def own(pin: str, ours: str) -> Signal:
+        return _signal(pins.get(pin.removeprefix("!")) or found[ours])
+
+    resets = listed(wiring.design.reset) * (wiring.design.input is None)
     timing = (
         Signal(cycle.full_name, 32, "unsigned"),
         _signal(found["clk"]),
-        _signal(found["rst_n"]),
+        own(next(iter(resets), ""), "rst_n"),
     )
     yield Group("clock", timing, True)
 
     # Results come first, to be on the first screen.
     for channel in sorted(wiring.channels.values(), key=lambda n: (n.configures, n.is_source)):
         signals = ("tvalid", "tready", "tlast", "tkeep")
-        names = (channel.signal(each) for each in signals if each not in channel.unseen)
-        shown = [_signal(found[name]) for name in names if name in found]
+        shown = [
+            own(channel.words.get(each, ""), channel.signal(each))
+            for each in signals
+            if each not in channel.unseen and channel.signal(each) in found
+        ]
         folded: list[Signal] = []
         fields, order = list(field_signals(channel)), list(channel.stream.slots)
         if not channel.is_source:  # each expected value right under the actual one

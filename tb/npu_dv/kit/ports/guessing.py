@@ -38,6 +38,7 @@ class PortGuess:
     is_input: bool
     stem: frozenset[str] = frozenset()
     prefix: str | None = None  # of an AXI-Stream
+    has_keep: bool = False
     options: dict[str, object] = field(default_factory=dict)
     pins: dict[str, Pin] = field(default_factory=dict)  # by the text that a field gives for each
 
@@ -120,6 +121,7 @@ def _streams(module: Module, left: dict[str, Pin], guess: Guess) -> None:
         port = PortGuess("_".join(words_of(prefix)), _is_input(valid), prefix=prefix)
         for signal in _STREAM_SIGNALS:
             pin = left.pop(find_pin(module, prefix, signal) or "", None)
+            port.has_keep |= bool(pin) and signal == "tkeep"
             if pin and signal in ("tdata", "tid", "tdest", "tuser"):
                 port.pins[signal] = pin
         guess.ports.append(port)

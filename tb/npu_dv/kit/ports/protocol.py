@@ -28,13 +28,20 @@ _TOLD = {
 }
 
 
+def kind_of(rule: ProtocolRule, channel: Channel) -> str:
+    return f"{channel.stream.prefix} {rule.name.lower().replace('_', ' ')}"
+
+
 def broken(rule: ProtocolRule, channel: Channel, cycle: int) -> Failure:
     stream, told, protocol = channel.stream.prefix, _TOLD[rule], "the AXI-Stream protocol"
     if channel.words:
         told = re.sub("tvalid|tready", lambda word: channel.words[word[0]], told)
-        told, protocol = told.removesuffix(", tkeep, tuser or tlast"), "its protocol"
+        told, protocol = (
+            told.replace("a live lane, tkeep, tuser or tlast", "its payload"),
+            "its protocol",
+        )
     line = f"{stream} breaks {protocol} at cycle {cycle}: {told}"
-    return Failure(f"{stream} {rule.name.lower().replace('_', ' ')}", (line,), cycle)
+    return Failure(kind_of(rule, channel), (line,), cycle)
 
 
 def stuck(stream: str, signal: str, moved: str, idle: int, cycle: int) -> Failure:

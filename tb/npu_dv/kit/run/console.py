@@ -133,6 +133,8 @@ def summary(
         say(failure_note(leader, settings, alike) + "\n")
     if len(groups) > SHOWN_FAILURES:
         say(f"... and {len(groups) - SHOWN_FAILURES} more kinds of failure in results.xml")
+    if results and not failed and all(each.job.small for each in results):
+        say("These were the tests' small forms; Verilator runs far more cycles.", "yellow")
     if settings.waves:
         say(f"waves: {settings.output / 'waves'}")
     tally = f"{len(failed)} of {len(results)} tests" if failed else f"{len(results)} tests"

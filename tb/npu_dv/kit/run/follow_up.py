@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from npu_dv.kit.bench.case_file import SavedCase, save_case
 from npu_dv.kit.bench.tests import BULK
+from npu_dv.kit.debug.broken_fields import with_broken_fields
 from npu_dv.kit.debug.view import write_view
 from npu_dv.kit.run.runner import Result, Runner
 from npu_dv.kit.sim.launch import TIME_STANDS_STILL, TOOL_FAILED
@@ -41,8 +42,11 @@ def follow_up(results: Sequence[Result], runner: Runner, *, save: bool = True) -
     def follow(result: Result) -> Result:
         if id(result) in traced and not (result.waves and _ended_cleanly(result)):
             result = _with_waves(result, runner)
-        if result.waves:
-            write_view(result.waves, runner.target(result.job).wiring, result.failure)
+        if fst := result.waves:
+            wiring = runner.target(result.job).wiring
+            failure = result.failure and with_broken_fields(result.failure, fst, wiring)
+            result = replace(result, outcome=replace(result.outcome, failure=failure))
+            write_view(fst, wiring, failure)
         return _saved(result, runner) if save and result.failure else result
 
     pool = ThreadPoolExecutor(runner.executor.slots)

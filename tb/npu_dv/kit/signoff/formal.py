@@ -29,6 +29,7 @@ class Proof:
     target: Target
     wrapper: str  # the module prove_NAME
     about_control: bool = False
+    checkers: tuple[str, ...] = ()  # other files whose assertions are part of the claim
 
 
 def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
@@ -43,7 +44,8 @@ def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
             read_step(folder, proof.target.wiring, wrapper),
             "delete t:$print",
             # The design's own assertions and assumptions are no part of the claim.
-            f"delete t:$check a:src=*{wrapper.name}:* %d",
+            "delete t:$check"
+            + "".join(f" a:src=*{n}:* %d" for n in (wrapper.name, *proof.checkers)),
             "setundef -undriven -anyseq",
             f"prep -flatten -top {wrapper.stem}",
             "write_rtlil design.il",
