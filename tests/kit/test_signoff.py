@@ -120,7 +120,9 @@ PROOF_BUGS = {
 
 
 @pytest.mark.parametrize("name", some_long(PROOF_BUGS, "top", "mac_array", "vpu"))
-def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path):
+def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(formal, "SECONDS_UNCUT", 3)  # a real bug would use all of the second try
+
     def result(rtl):
         if name in CELL_PROOFS:
             return formal.prove(Yosys.find(), cell_proof(name, target_of("requant", rtl)))
