@@ -1,5 +1,6 @@
 """Every kind of port passes a good design, and fails a bad one for the right reason."""
 
+import os
 import re
 import shutil
 from dataclasses import replace
@@ -14,6 +15,8 @@ from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.tests import PER_BEAT
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.verilog import Verilog, literal
+from npu_dv.kit.signoff import lint
+from npu_dv.kit.sim.toolchain import toolchain
 from support import ROOT, assert_refused, copied, edit, npu_dv, play
 
 SIMULATORS = ["verilator", "icarus"]
@@ -270,3 +273,11 @@ def test_any_string_parameter_stays_one_string(text):
 def test_verilog_text_cannot_leave_its_parameter(text):
     with pytest.raises(UsageError, match="not a type or a constant"):
         Verilog(text)
+
+
+def test_lint_leaves_the_null_device_alone(designs, tmp_path, monkeypatch):
+    (null := tmp_path / "null").touch(0o600)
+    monkeypatch.setattr(os, "devnull", str(null))
+    design = job_for(designs, "changes").bench.built_from(None)
+    assert lint.with_icarus(toolchain(), design) == ""
+    assert null.stat().st_mode & 0o777 == 0o600

@@ -1,6 +1,5 @@
 """Each simulator's warnings on a design. An empty text means none."""
 
-import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -42,8 +41,12 @@ def with_verilator(tools: Toolchain, wiring: Wiring) -> str:
 def with_icarus(tools: Toolchain, design: Design) -> str:
     tools.version(SIMULATORS["icarus"])
     includes = [f"-I{each}" for each in design.include_folders]
-    command = ["iverilog", "-g2012", "-Wall", "-o", os.devnull, "-s", design.top, *includes]
-    return _complaints(tools, command + list(map(str, design.sources)), ".")
+    command = ["iverilog", "-g2012", "-Wall", "-s", design.top, *includes]
+    # Not to the null device: Icarus sets its output's mode, and as root would lock others out.
+    with tempfile.TemporaryDirectory(prefix="npu-dv-") as folder:
+        return _complaints(
+            tools, [*command, "-o", f"{folder}/lint", *map(str, design.sources)], "."
+        )
 
 
 def _complaints(tools: Toolchain, command: list[str], folder: str) -> str:
