@@ -87,7 +87,7 @@ def test_under_any_limits_a_test_is_drawn_whole_or_lacks_a_feature(block, data):
         "act_min",
         "act_max",
     }:
-        if data.draw(st.booleans(), name):
+        if data.draw(st.booleans(), label=name):
             lowest, highest = (0, 4) if name == "operation" else whole.limits(name)
             ranges[name] = sorted(data.draw(st.integers(lowest, highest)) for _ in "ab")
             if name in ("padding", "fault", "single_round", "source_lane"):
