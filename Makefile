@@ -12,13 +12,14 @@ WHERE = $(call knob,JOBS,jobs) $(call knob,SCHEDULER,scheduler)
 SCOPE = $(REPLACED) $(call knob,BLOCK,block) $(call knob,DESIGN,design) \
 	$(call knob,PARAMS,params) $(WHERE)
 TESTS = $(call knob,TEST,test) $(call knob,SEED,seed) $(call knob,SEEDS,seeds) \
-	$(call knob,CASES,cases) $(call knob,MODELS,models)
+	$(call knob,CASES,cases) $(call knob,MODELS,models) \
+	$(if $(filter-out 0 no false off,$(THOROUGH)),--thorough)
 SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
 	$(if $(filter-out 0 no false off,$(WAVES)),--waves)
 MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
 
 .PHONY: regress waves setup test test-long test-models lint bench plots clean help venv venv-dev
-.PHONY: coverage mutate formal synth params sweep signoff
+.PHONY: bugs coverage mutate formal synth params sweep signoff
 
 regress: venv ## Run the benches (the default)
 	@$(NPU_DV) regress $(SCOPE) $(TESTS) $(SIMULATION)
@@ -31,13 +32,16 @@ setup: venv ## Only install: .venv, and the simulators in your cache
 
 test: venv-dev ## Test the models, the RTL and the environment itself
 	@$(VENV_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal \
-		-m 'not long and not campaign' $(PYTEST_FLAGS)
+		-m 'not long and not campaign and not bugs' $(PYTEST_FLAGS)
 
 test-long: venv-dev ## The slowest tests, which make test leaves out
 	@$(VENV_PYTHON) -m pytest -m long $(PYTEST_FLAGS)
 
 test-models: venv-dev ## Hundreds of random graphs and corrupted model files
 	@$(VENV_PYTHON) -m pytest -m campaign --capture=no $(PYTEST_FLAGS)
+
+bugs: venv-dev ## Plant each of the designers' bugs, and see its bench fail
+	@$(VENV_PYTHON) -m pytest -m bugs --verbose $(PYTEST_FLAGS)
 
 lint: venv-dev ## ruff, mypy, import-linter and Verilator -Wall
 	@$(VENV_PYTHON) -m ruff check .
@@ -81,7 +85,7 @@ help: ## Show this
 	@echo
 	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
-	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  SCHEDULER=address  EXTRAS=tosa,farm'
+	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  THOROUGH=1  SCHEDULER=address  EXTRAS=tosa,farm'
 
 venv:
 	@$(PYTHON) scripts/make_venv.py "$$EXTRAS"

@@ -13,8 +13,8 @@ from npu_dv.kit.bench.starter import Starter
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.file_list import located
+from npu_dv.kit.ports.languages import elaborate
 from npu_dv.kit.ports.verilog import Verilog
 from npu_dv.kit.run import console
 from npu_dv.kit.run.note import own_command
@@ -86,7 +86,7 @@ def main(arguments: argparse.Namespace) -> int:
         },
         parameters=dict(arguments.parameter),
     )
-    elaboration = Elaboration(located(design, home / path.name))
+    elaboration = elaborate(located(design, home / path.name))
     if elaboration.errors():
         raise elaboration.explained("its ports cannot be trusted; correct it, or give -I or -D")
     starter = Starter(design, elaboration.module)

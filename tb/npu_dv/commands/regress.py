@@ -19,6 +19,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--test", type=options.names, action="extend", default=[], help=about)
     add("--seed", type=options.seed, default=1, help="the first seed, or `random` (default: 1)")
     add("--seeds", type=options.whole_number(1, MOST_SEEDS), default=1, help="how many seeds")
+    add(
+        "--thorough",
+        action="store_true",
+        help="more resets, longer idles and the longest counts, as in sign-off",
+    )
     add("--list", action="store_true", help="list the chosen tests and run nothing")
     add(
         "--cases", type=Path, metavar="DIR", help="kept cases, in a folder a block (default: cases)"
@@ -42,6 +47,7 @@ def main(arguments: argparse.Namespace) -> int:
         seed=arguments.seed,
         seeds=arguments.seeds,
         cases=arguments.cases or paths.DEFAULT_CASES,
+        thorough=arguments.thorough,
     )
     if arguments.list:
         for job in chosen_jobs(selection, small=True):

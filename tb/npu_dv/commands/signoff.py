@@ -1,6 +1,7 @@
 """Run every part of sign-off, and write its report."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from npu_dv.commands import coverage, formal, lint, mutate, options, params, report, synth
@@ -32,7 +33,7 @@ def main(arguments: argparse.Namespace) -> int:
     if not arguments.design:
         models = [paths.EXAMPLES / "digits" / "digits.tflite", *arguments.model]
         _layers(scope, options.npu_config(arguments.params), models)
-    regress(scope.selection, scope.settings)
+    regress(replace(scope.selection, thorough=True), scope.settings)
     for part in (lint, formal, synth, coverage, params, mutate):
         if part.__name__.rpartition(".")[2] in scope.selection.suite.parts:
             part.main(arguments)

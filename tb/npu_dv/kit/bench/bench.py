@@ -28,6 +28,7 @@ from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.file_list import located
+from npu_dv.kit.ports.languages import elaborate
 from npu_dv.kit.ports.loopback import Loopback
 from npu_dv.kit.ports.stream import Beats
 from npu_dv.kit.ports.traffic import Stalls, Traffic
@@ -83,7 +84,7 @@ class Bench:
     def elaborated(self, rtl: Path | None) -> Elaboration:
         design = self.built_from(rtl)
         with self._naming_its_file():
-            return Elaboration(design)
+            return elaborate(design)
 
     def wired(self, elaboration: Elaboration) -> Wiring:
         with self._naming_its_file():

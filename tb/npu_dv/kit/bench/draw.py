@@ -16,10 +16,17 @@ class Draw:
     """`rng` is a numpy Generator, seeded by the test. `small` asks for cases fit for Icarus."""
 
     def __init__(
-        self, seed: int, name: str = "", *, small: bool = False, aims: Sequence[str] = ()
+        self,
+        seed: int,
+        name: str = "",
+        *,
+        small: bool = False,
+        aims: Sequence[str] = (),
+        thorough: bool = False,
     ) -> None:
         self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         self.small = small
+        self.thorough = thorough and not small  # what is too long for each edit is wanted too
         self.aims = aims  # coverage bins that are still empty
         self._done: set[str] = set()
 

@@ -33,6 +33,7 @@ class Job:
     shrink: Failure | None = None  # send back a small case that fails as this did
     mutants: tuple[int, ...] = ()  # play the case on each of these, and send back which fail
     aims: tuple[str, ...] = ()  # empty coverage bins
+    thorough: bool = False
 
     @classmethod
     def of(cls, ref: BenchRef, case: Case, *, record: bool = False) -> "Job":
@@ -73,7 +74,12 @@ class Job:
         """Raises Skip if the test cannot run on this design."""
         ref = self.ref
         case = self.given or draw_case(
-            ref.bench, self.test, self.seed, small=self.small, aims=self.aims
+            ref.bench,
+            self.test,
+            self.seed,
+            small=self.small,
+            aims=self.aims,
+            thorough=self.thorough,
         )
         return replace(case, config=ref.config, design=ref.design, source=ref.source)
 

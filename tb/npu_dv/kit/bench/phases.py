@@ -15,7 +15,13 @@ from npu_dv.kit.ports.traffic import Stalls, Traffic
 
 
 def draw_case(
-    bench: Bench, name: str, seed: int, *, small: bool = False, aims: Sequence[str] = ()
+    bench: Bench,
+    name: str,
+    seed: int,
+    *,
+    small: bool = False,
+    aims: Sequence[str] = (),
+    thorough: bool = False,
 ) -> Case:
     """A full case draws anew for each kind of traffic; a small one deals one draw out among them.
 
@@ -23,7 +29,11 @@ def draw_case(
     """
     test = bench.tests()[name]
     draw = bench.draw_type(
-        seed, f"{bench.name}.{name}", small=small or test.transport != BULK, aims=aims
+        seed,
+        f"{bench.name}.{name}",
+        small=small or test.transport != BULK,
+        aims=aims,
+        thorough=thorough,
     )
     patterns, dealt = bench.traffic(draw), _operations(bench, test, draw)
     if not dealt:

@@ -50,6 +50,7 @@ class Design:
     sources: Sequence[str | Path] = ()
     include_folders: Sequence[str | Path] = ()
     defines: Mapping[str, str | int] = field(default_factory=dict)
+    system_verilog: bool = False  # its .v files too
     parameters: Mapping[str, Any] = field(default_factory=dict)
     interfaces: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     data_files: Sequence[str | Path] = ()
@@ -114,6 +115,10 @@ class Design:
         for stream in filter(None, (self.input, self.output)):
             ports |= {stream.port(signal): bits for signal, bits in stream.widths.items()}
         return ports
+
+    def is_verilog_2005(self, source: str | Path) -> bool:
+        """In that language, words such as `bit` are ordinary names."""
+        return Path(source).suffix == ".v" and not self.system_verilog
 
     def interface_parameters(self, port: str) -> dict[str, Any]:
         return {n: value for n, value in self.interfaces.get(port, {}).items() if n != "interface"}

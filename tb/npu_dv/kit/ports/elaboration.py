@@ -48,12 +48,13 @@ class Elaboration:
         self.module = Module(design.top, pins, interfaces, dict(_values(self._dut)))
 
     def _read(self, path: Path) -> list[Any]:
-        """A .v file is Verilog-2005, in which words such as `bit` are ordinary names."""
         if path.suffix == ".vlt":
             return []
         before, after = ('`begin_keywords "1364-2005"\n', "`end_keywords\n")
         text, source = self._sources.assignText, self._sources.readSource(str(path))
-        return [text(before), source, text(after)] if path.suffix == ".v" else [source]
+        return (
+            [text(before), source, text(after)] if self.design.is_verilog_2005(path) else [source]
+        )
 
     def _compile(self, interfaces: Sequence[InterfacePort]) -> Any:
         slang, design = self._slang, self.design

@@ -31,13 +31,17 @@ class Selection:
     seed: int = 1
     seeds: int = 1
     cases: Path = paths.DEFAULT_CASES
+    thorough: bool = False
 
 
 def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
     """For the first seed. A kept case has a seed of its own."""
     known = []
     for ref in selection.suite.chosen(selection.blocks):
-        known += [Job(ref, test, selection.seed, small) for test in ref.bench.tests()]
+        known += [
+            Job(ref, test, selection.seed, small, thorough=selection.thorough)
+            for test in ref.bench.tests()
+        ]
         known += kept_jobs(selection.cases, ref) + selection.suite.more_jobs(ref, selection.cases)
 
     chosen = set()
@@ -129,6 +133,6 @@ def _record(
     everything = {
         f"{ref.name}.{test}" for ref in selection.suite.refs for test in ref.bench.tests()
     }
-    whole = everything <= {result.job.name for result in results}
+    whole = selection.thorough and everything <= {result.job.name for result in results}
     write_part(settings.output, "regress", sources, figures, passed=not failed, whole=whole)
     return hits

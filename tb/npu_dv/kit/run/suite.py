@@ -9,7 +9,7 @@ from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
-from npu_dv.kit.ports.elaboration import Elaboration
+from npu_dv.kit.ports.languages import elaborate
 from npu_dv.kit.sim.data_files import data_files
 from npu_dv.kit.sim.shipping import files_of
 
@@ -45,7 +45,7 @@ class Suite:
                 else list(ref.files)
             )
             if ref.source or ref.design:
-                others += data_files(Elaboration(design), ref.bench.file.parent).values()
+                others += data_files(elaborate(design), ref.bench.file.parent).values()
             placeless = replace(design, sources=(), include_folders=(), data_files=(), probes=())
             digest.update(repr((ref.name, ref.config, placeless)).encode())
             for text in files_of(design, others).values():

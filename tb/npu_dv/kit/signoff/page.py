@@ -12,7 +12,7 @@ from npu_dv.kit.signoff.testplan import Feature, load_plan
 
 # Each part's file, its title and the command that makes it
 PARTS = {
-    "regress": ("Regression", "make"),
+    "regress": ("Regression", "make THOROUGH=1"),
     "lint": ("Lint", "make lint"),
     "coverage": ("Coverage", "make coverage"),
     "mutate": ("Mutation", "make mutate"),

@@ -12,13 +12,12 @@ SUPPORT_FILES = {
 
 
 def source_arguments(design: Design, simulator: Simulator) -> list[str]:
-    """A .v file is read as Verilog-2005, in which words such as `bit` are ordinary names."""
     arguments = [f"-I{folder}" for folder in design.include_folders]
     arguments += [f"-D{name}={value}" for name, value in design.defines.items()]
     sources = [str(source) for source in design.sources]
     if simulator.name == "verilator":
-        return [*arguments, "+1364-2005ext+v", *sources]
+        return [*arguments, *["+1364-2005ext+v"] * (not design.system_verilog), *sources]
     for source in sources:
-        plain = source.endswith(".v")
+        plain = design.is_verilog_2005(source)
         arguments += ["begin_verilog.v", source, "end_verilog.v"] if plain else [source]
     return arguments
