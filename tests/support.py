@@ -116,3 +116,11 @@ def copied(folder, into):
         into / "design",
         ignore=shutil.ignore_patterns("sim_build", "__pycache__", "results.xml"),
     )
+
+
+def written(folder, files):
+    """Writes each text, or bytes, under its name."""
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder

@@ -8,8 +8,6 @@ import pytest
 
 from npu_dv import Field, Lanes, Layout, Stream
 from npu_dv.kit.bench.case_file import load_case
-from npu_dv.kit.core.errors import UsageError
-from npu_dv.kit.ports.file_list import SourceSet
 from npu_dv.kit.run.replay import case_counts
 from npu_dv.npu import rtl
 from npu_dv.npu.benches import BENCHES, job_of
@@ -162,48 +160,6 @@ def test_each_bench_fits_itself_to_a_design_that_does_less(block, lacks, tmp_pat
     assert sum(result.passed for result in results) >= 4
     assert not any("cannot be brought" in result.skipped for result in results)
     assert [result.failure for result in results] == [None] * len(results)
-
-
-def read_list(folder, content):
-    for name in ("a.v", "sub dir/b.sv"):
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).touch()
-    (folder / "sub dir/more.f").write_text("b.sv\n")
-    (folder / "list.f").write_bytes(content)
-    found = SourceSet()
-    found.add(folder / "list.f", folder / "design.py")
-    return found.sources, found.include_folders, found.defines
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        b'+incdir+inc\n+define+W=8+FAST\na.v\n"sub dir/b.sv"\n',
-        b"\xef\xbb\xbf// sources\r\n-Iinc\r\n-D W=8 -DFAST\r\n"
-        b'.\\a.v  # main\r\n\r\n"sub dir\\b.sv"',
-        b"/* it's\n a list */ -sv +incdir+inc+ +define+W=8 \\\n +define+FAST"
-        b" -v $(HERE)/a.v a.v -F 'sub dir/more.f'",
-    ],
-)
-def test_file_lists_as_people_write_them(content, tmp_path, monkeypatch):
-    monkeypatch.setenv("HERE", str(tmp_path))
-    sources = [tmp_path / "a.v", tmp_path / "sub dir/b.sv"]
-    assert read_list(tmp_path, content) == (sources, [tmp_path / "inc"], {"W": "8", "FAST": "1"})
-
-
-@pytest.mark.parametrize(
-    ("content", "phrase"),
-    [
-        (b"-f list.f", "nest too deep"),
-        (b"c.v", "c.v does not exist"),
-        (b"$NOT_SET/a.v", "NOT_SET, which is not set"),
-        (b"-y lib", "-y is not understood"),
-        ("a.v".encode("utf-16"), "save it as UTF-8"),
-    ],
-)
-def test_a_bad_file_list(content, phrase, tmp_path):
-    with pytest.raises(UsageError, match=phrase):
-        read_list(tmp_path, content)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pathlib import Path
 from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.file_list import located
+from npu_dv.kit.ports.file_list import anchored, located
 from npu_dv.operators.bench import OperatorBench
 from npu_dv.operators.eltwise import EltwiseBench
 from npu_dv.operators.lookup import LookupBench
@@ -37,7 +37,8 @@ def operator_bench(block: str) -> type[OperatorBench]:
 
 def described(design: Design, origin: Path) -> BenchRef:
     """Paths are taken from the folder of `origin`."""
-    design = located(design, origin)
+    located(design, origin)  # to refuse a bad list in the name of its file
+    design = anchored(design, origin)  # so that a saved case follows later edits of a list
     try:
         ref = BenchRef.of(operator_bench(design.block), design=design)
         ref.bench.wiring  # noqa: B018 - which checks the ports

@@ -16,6 +16,7 @@ from typing import Any
 
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.case import BenchFile
+from npu_dv.kit.bench.named_files import with_named_files
 from npu_dv.kit.bench.spelling import require_known_members
 from npu_dv.kit.bench.user_code import blaming, is_theirs
 from npu_dv.kit.core.archive import tagged
@@ -124,7 +125,7 @@ class BenchRef:
 
     @cached_property
     def files(self) -> tuple[Path, ...]:
-        """A user's bench, and the modules of theirs that it has loaded."""
+        """A user's bench, the modules of theirs that it uses, and the files that they name."""
         if not isinstance(self.origin, Path):
             return ()
         bases = (sys.modules.get(each.__module__) for each in type(self.bench).__mro__)
@@ -136,4 +137,4 @@ class BenchRef:
             if isinstance(n, str) and Path(n).is_relative_to(self.origin.parent)
         ]
         found = {Path(each).resolve() for each in names if each and is_theirs(each)}
-        return tuple(sorted(each for each in {self.origin, *found} if each.is_file()))
+        return tuple(sorted(with_named_files(n for n in {self.origin, *found} if n.is_file())))

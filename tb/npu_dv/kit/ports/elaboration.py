@@ -1,15 +1,14 @@
 """Elaborates a design with slang, to learn its ports and what is inside it without a simulator."""
 
 import difflib
-import glob
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.parsing import Parsed
 from npu_dv.kit.ports.rtl_types import InterfacePort, Module, Pin, RtlType
 from npu_dv.kit.ports.verilog import Verilog, overrides
 
@@ -25,17 +24,9 @@ class Elaboration:
         import pyslang  # here, as no simulator process needs it
 
         self._slang, self.design = pyslang, design
-        self._sources = pyslang.SourceManager()
-        self._sources.setDisableProximatePaths(True)
-        for folder in design.include_folders:
-            if Path(folder).is_dir():
-                self._sources.addUserDirectories(glob.escape(str(folder)))
-        try:
-            self._buffers = [each for path in design.sources for each in self._read(Path(path))]
-        except (OSError, RuntimeError) as error:
-            raise UsageError(
-                f"{design.top}: a source cannot be read ({error}); restore it"
-            ) from error
+        self._parsed = Parsed(design)
+        self._sources = self._parsed.manager
+        self._parsed.require_single_definitions()
         self._dut = self._compile(())
         ports = [port for port in self._dut.portList if port.kind.name == "InterfacePort"]
         if unknown := design.interfaces.keys() - {port.name for port in ports}:
@@ -47,15 +38,6 @@ class Elaboration:
         pins = {pin.name: pin for port in self._dut.portList for pin in self._pins(port)}
         self.module = Module(design.top, pins, interfaces, dict(_values(self._dut)))
 
-    def _read(self, path: Path) -> list[Any]:
-        if path.suffix == ".vlt":
-            return []
-        before, after = ('`begin_keywords "1364-2005"\n', "`end_keywords\n")
-        text, source = self._sources.assignText, self._sources.readSource(str(path))
-        return (
-            [text(before), source, text(after)] if self.design.is_verilog_2005(path) else [source]
-        )
-
     def _compile(self, interfaces: Sequence[InterfacePort]) -> Any:
         slang, design = self._slang, self.design
         lines = [f"module {_PROBE};"]
@@ -66,9 +48,7 @@ class Elaboration:
         lines.append(
             f"{design.top} {overrides(design.parameters)}npu_dv_dut ({connected}); endmodule"
         )
-        preprocessor, options = slang.parsing.PreprocessorOptions(), slang.ast.CompilationOptions()
-        preprocessor.predefines = [f"{name}={value}" for name, value in design.defines.items()]
-        flags = slang.ast.CompilationFlags
+        options, flags = slang.ast.CompilationOptions(), slang.ast.CompilationFlags
         options.flags = (
             flags.AllowUseBeforeDeclare | flags.RelaxEnumConversions | flags.RelaxStringConversions
         )
@@ -76,8 +56,8 @@ class Elaboration:
             {_PROBE},
             slang.TimeScale.fromString("1ns/1ps"),
         )
-        self._options = slang.Bag([preprocessor, options])
-        buffers = [*self._buffers, self._sources.assignText("\n".join(lines))]
+        self._options = slang.Bag([self._parsed.preprocessor, options])
+        buffers = [*self._parsed.buffers, self._sources.assignText("\n".join(lines))]
         self._tree = slang.syntax.SyntaxTree.fromBuffers(buffers, self._sources, self._options)
         self._compilation = slang.ast.Compilation(self._options)
         self._compilation.addSyntaxTree(self._tree)
@@ -224,16 +204,20 @@ class Elaboration:
 
     @cached_property
     def memory_files(self) -> list[str]:
-        """The names that $readmemh and $readmemb are given, where those are constant."""
+        """The names that $readmemh, $readmemb and $fopen are to read, where those are constant."""
         names: list[str] = []
 
-        def on_call(call: Any) -> None:
-            if call.subroutineName in ("$readmemh", "$readmemb"):
-                value = call.arguments[0].eval(self._slang.ast.EvalContext(self._dut))
-                if value.value is not None:
-                    names.append(value.convertToStr().value)
+        def text(argument: Any) -> str:
+            value = argument.eval(self._slang.ast.EvalContext(self._dut))
+            return "" if value.value is None else str(value.convertToStr().value)
 
-        if any(b"$readmem" in Path(each).read_bytes() for each in self.design.sources):
+        def on_call(call: Any) -> None:
+            task, given = call.subroutineName, call.arguments
+            opens = task == "$fopen" and len(given) == 2 and text(given[1]) in ("r", "rb")
+            if opens or task in ("$readmemh", "$readmemb"):
+                names.append(text(given[0]))
+
+        if any(b"$readmem" in each or b"$fopen" in each for each in self._parsed.texts):
             self._dut.visit(lookup_table={self._slang.ast.ExpressionKind.Call: on_call})
         return sorted(set(names) - {""})
 

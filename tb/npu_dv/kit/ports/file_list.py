@@ -1,96 +1,203 @@
-"""Reads the .f files in which HDL projects list their sources."""
+"""Reads the .f and .vc files in which HDL projects list their sources."""
 
 import glob
-import os
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.design import Design, listed
+from npu_dv.kit.ports.includes import included_files
+from npu_dv.kit.ports.libraries import Libraries
+from npu_dv.kit.ports.list_words import expanded, words_of
 
 MOST_LISTS = 1000
 DEEPEST_NESTING = 50
-_COMMENT = re.compile(r"(?:^|(?<=\s))(?://|#)[^\n]*|(?:^|(?<=\s))/\*.*?\*/", re.DOTALL)
+LIST_SUFFIXES = (".f", ".vc", ".flist", ".filelist", ".lst")
+_SYSTEM_VERILOG = re.compile(r"--?sv|-sverilog|-sysv|\+sv|\+(systemverilog|1800-20\d\d)ext\+\.?v")
+# These say what we do anyway, or only choose warnings.
+_WITHOUT_EFFECT = re.compile(r"\+v2k|\+librescan|-mfcu|-timescale=1ns/1ps|--?W(all|no-[\w-]+)")
+_TAKES_A_VALUE = ("-f", "-F", "-v", "-y", "-I", "-D", "-incdir", "-define")
+_ELSEWHERE = {
+    r"--?top(-module)?": "the bench's `top` names the module",
+    r"-[GP]\w+=.*|-pvalue\+.*": "the bench's `parameters` sets parameters",
+    r"--?timescale.*|\+timescale\+.*": "the default is 1ns/1ps, and `timescale changes it",
+}
+Places = tuple[Path, ...]  # what a path can mean: under -f, two things
+
+
+@dataclass(frozen=True)
+class _List:
+    path: Path
+    depth: int
+    also_from_here: bool  # it came by -f, so its paths may start from the working folder
+
+    def places(self, text: str, *, also_from_here: bool = False) -> Places:
+        path = Path(expanded(text, self.path).replace("\\", "/"))
+        homes = [self.path.parent, *[Path.cwd()] * (self.also_from_here or also_from_here)]
+        path = path.expanduser() if path.parts[:1] == ("~",) else path
+        return tuple(dict.fromkeys((home / path).resolve() for home in homes))
+
+    def file(self, places: Places) -> Path:
+        found = _the_file(places, self.path)
+        if found is None:
+            others = "".join(f", nor does {each}" for each in places[1:])
+            raise UsageError(
+                f"{self.path}: {places[0]} does not exist{others}; give paths from "
+                f"{self.path.parent}"
+                + ", or read this list with -f if they start from the working folder"
+                * (not self.also_from_here)
+            )
+        return found
+
+
+def _the_file(places: Sequence[Path], origin: Path) -> Path | None:
+    there = [each for each in places if each.is_file()]
+    if there and not there[0].samefile(there[-1]):
+        raise UsageError(
+            f"{origin}: under -f a path can mean both {there[0]} and {there[-1]}; read the list "
+            "with -F, or run from another folder"
+        )
+    return there[0] if there else None
 
 
 @dataclass
 class SourceSet:
-    """Paths in a list are relative to the list's own folder."""
+    """What some files and lists come to. docs/your-rtl.md gives the rules."""
 
-    sources: list[Path] = field(default_factory=list)
+    sources: list[Path] = field(default_factory=list)  # with those of -v
     include_folders: list[Path] = field(default_factory=list)
     defines: dict[str, str] = field(default_factory=dict)
+    system_verilog: bool = False
+    _own: set[Path] = field(default_factory=set)
+    _searched: dict[str, list[tuple[Places, Path]]] = field(
+        default_factory=lambda: {"-y": [], "-I": []}
+    )
+    _extensions: list[str] = field(default_factory=list)
     _lists: int = 0
 
     def add(self, path: Path, origin: Path, depth: int = 0) -> None:
         """`origin` is the file that names `path`."""
-        if path.suffix == ".f":
-            self._add_list(path, origin, depth)
+        if path.suffix.lower() in LIST_SUFFIXES:
+            self._add_list(_List(path, depth, also_from_here=False), origin)
         elif not path.is_file():
             raise UsageError(f"{origin}: {path} does not exist; give paths from {origin.parent}")
-        elif path not in self.sources:
-            self.sources.append(path)
+        elif path not in self._own:
+            self._own.add(path)
+            self.sources += [path] * (path not in self.sources)
 
-    def _add_list(self, path: Path, origin: Path, depth: int) -> None:
+    def _add_list(self, within: _List, origin: Path) -> None:
         self._lists += 1
-        if depth > DEEPEST_NESTING or self._lists > MOST_LISTS:
-            raise UsageError(f"{path}: file lists nest too deep; see whether one names itself")
+        if within.depth > DEEPEST_NESTING or self._lists > MOST_LISTS:
+            raise UsageError(
+                f"{within.path}: file lists nest too deep; see whether one names itself"
+            )
         try:
-            text = _COMMENT.sub("", path.read_text(encoding="utf-8-sig"))
-            words = iter(shlex.split(text.replace("\\\n", " ").replace("\\", "/")))
+            words = iter(words_of(within.path))
+            for word in words:
+                if word.startswith(("+", "-")):
+                    self._add_flag(word, words, within)
+                else:
+                    for path in _files_named(word, within):
+                        self.add(path, within.path, within.depth + 1)
         except OSError as error:
-            raise UsageError(f"{origin}: {path}: {error.strerror}; correct the path") from error
-        except ValueError as error:
-            raise UsageError(f"{path}: {error}; save it as UTF-8, with quotes in pairs") from error
-        for word in words:
-            self._add_word(word, words, path, depth)
+            raise UsageError(
+                f"{origin}: {error.filename}: {error.strerror}; correct the path"
+            ) from error
 
-    def _add_word(self, word: str, rest: Iterator[str], origin: Path, depth: int) -> None:
-        def path_of(text: str) -> Path:
-            expanded = os.path.expandvars(re.sub(r"\$\((\w+)\)", r"${\1}", text))
-            if unset := re.search(r"\$\{?(\w+)", expanded):
-                raise UsageError(f"{origin}: it uses ${unset[1]}, which is not set; export it")
-            return (origin.parent / Path(expanded).expanduser()).resolve()
+    def _add_flag(self, word: str, rest: Iterator[str], within: _List) -> None:
+        flag, values = _flag_and_values(word, rest, within.path)
+        if flag in ("-f", "-F"):
+            # Simulators differ on where a list's own path starts, and its folder comes first.
+            places = within.places(values[0], also_from_here=flag == "-f")
+            is_here = places[0].is_file() and not within.also_from_here
+            path = places[0] if is_here else within.file(places)
+            self._add_list(_List(path, within.depth + 1, flag == "-f"), within.path)
+        elif flag == "-v":
+            self.sources += [n for n in _files_named(values[0], within) if n not in self.sources]
+        elif flag in ("-y", "-I", "-incdir", "+incdir+"):
+            for places in map(within.places, values):
+                self._searched["-y" if flag == "-y" else "-I"].append((places, within.path))
+                self.include_folders += places * (flag != "-y")
+        elif flag in ("-D", "-define", "+define+"):
+            for setting in values:
+                self._define(expanded(setting, within.path, is_macro=True), within.path)
+        elif flag == "+libext+":
+            self._extensions += values
+        elif _SYSTEM_VERILOG.fullmatch(word):
+            self.system_verilog = True
+        elif not _WITHOUT_EFFECT.fullmatch(word):
+            raise UsageError(f"{within.path}: {word} is not understood; {_remedy(word)}")
 
-        def argument() -> str:
-            if (value := word[2:] or next(rest, None)) is None:
-                raise UsageError(f"{origin}: {word} ends the file; give it a value")
-            return value
+    def _define(self, setting: str, origin: Path) -> None:
+        name, equals, value = setting.partition("=")
+        if not re.fullmatch(r"[A-Za-z_][\w$]*", name, re.ASCII) or "\n" in value:
+            raise UsageError(
+                f"{origin}: {setting!r} defines no macro; write NAME or NAME=TEXT on one line, "
+                "after -D if the text has a +"
+            )
+        self.defines[name] = value if equals else "1"
 
-        if word in ("-f", "-F"):
-            self._add_list(path_of(argument()), origin, depth + 1)
-        elif word == "-v":
-            self.add(path_of(argument()), origin, depth + 1)
-        elif word.startswith(("+incdir+", "-I")):
-            folders = word.split("+")[2:] if word[0] == "+" else [argument()]
-            self.include_folders += [path_of(folder) for folder in folders if folder]
-        elif word.startswith(("+define+", "-D")):
-            for setting in filter(None, word.split("+")[2:] if word[0] == "+" else [argument()]):
-                name, equals, value = setting.partition("=")
-                self.defines[name] = value if equals else "1"
-        elif word.startswith(("+", "-")):
-            if word not in ("-sv", "-sverilog", "+v2k") and not word.startswith("+libext+"):
-                raise UsageError(
-                    f"{origin}: {word} is not understood; a list may hold files, -f, -F, -v, "
-                    "+incdir+, -I, +define+ and -D"
-                )
-        else:
-            self.add(path_of(word), origin, depth + 1)
+    def completed(self, design: Design) -> Design:
+        """A design whose paths are absolute, with all that was added in place of its sources."""
+        folders = [*map(Path, design.include_folders), *self.include_folders]
+        folders += [source.parent for source in self.sources]
+        folders += [each for places, _ in self._searched["-y"] for each in places]
+        design = replace(
+            design,
+            sources=tuple(self.sources),
+            include_folders=tuple(dict.fromkeys(folders)),
+            defines={**self.defines, **design.defines},
+            system_verilog=design.system_verilog or self.system_verilog,
+        )
+        files = [each for each in self.sources if each not in self._own]
+        searched = [*self._searched["-y"], *self._searched["-I"]]
+        if files or searched:
+            design = replace(design, sources=Libraries(files, self._module_file).resolved(design))
+        if twofold := [(places, origin) for places, origin in searched if places[1:]]:
+            for name in included_files(design).values():
+                for places, origin in twofold:
+                    _the_file([each / name for each in places], origin)
+        return design
+
+    def _module_file(self, module: str) -> Path | None:
+        """As Verilator does, it tries the include folders too."""
+        for places, origin in (*self._searched["-y"], *self._searched["-I"]):
+            for extension in (*self._extensions, ".v", ".sv"):
+                if found := _the_file([each / f"{module}{extension}" for each in places], origin):
+                    return found.resolve()
+        return None
 
 
-def located(design: Design, origin: Path) -> Design:
-    """With file lists expanded, and paths taken from the folder of `origin`."""
-    found, home = SourceSet(), origin.parent
-    for source in listed(design.sources):
-        for path in _matches(home, source):
-            found.add(path, origin)
-    if not found.sources:
-        raise UsageError(f"{origin}: the design has no sources; list its files or a .f file")
-    folders = [(home / folder).resolve() for folder in listed(design.include_folders)]
-    folders += [*found.include_folders, *(source.parent for source in found.sources)]
+def _flag_and_values(word: str, rest: Iterator[str], origin: Path) -> tuple[str, list[str]]:
+    if word in _TAKES_A_VALUE:
+        if (value := next(rest, None)) is None:
+            raise UsageError(f"{origin}: {word} ends the file; give it a value")
+        return word, [value]
+    if word.startswith(("-I", "-D")):
+        return word[:2], [word[2:]]
+    flag = word[: word.find("+", 1) + 1] if word[0] == "+" else ""
+    return flag, re.findall(r'(?:"[^"]*"|[^+])+', word.removeprefix(flag))
+
+
+def _remedy(flag: str) -> str:
+    for pattern, reason in _ELSEWHERE.items():
+        if re.fullmatch(pattern, flag):
+            return f"remove it, as {reason}"
+    return "a list may hold files, -f, -F, -v, -y, +libext+, -sv, +incdir+, -I, +define+ and -D"
+
+
+def _files_named(word: str, within: _List) -> list[Path]:
+    for place in within.places(word) if "*" in word else ():
+        if names := sorted(glob.glob(glob.escape(str(place)).replace("[*]", "*"))):  # noqa: PTH207
+            return [Path(each).resolve() for each in names]
+    return [within.file(within.places(word))]
+
+
+def anchored(design: Design, origin: Path) -> Design:
+    """With its paths taken from the folder of `origin`. Its lists are still to be read."""
+    home = origin.parent
     data = [path for each in listed(design.data_files) for path in _matches(home, each)]
     paths_given = {n: home / x for n, x in design.parameters.items() if isinstance(x, Path)}
     for path in (*data, *paths_given.values()):
@@ -98,12 +205,25 @@ def located(design: Design, origin: Path) -> Design:
             raise UsageError(f"{origin}: {path} does not exist; give paths from {home}")
     return replace(
         design,
-        sources=tuple(found.sources),
-        include_folders=tuple(dict.fromkeys(folders)),
-        defines={**found.defines, **design.defines},
+        sources=tuple(path for each in listed(design.sources) for path in _matches(home, each)),
+        include_folders=tuple((home / each).resolve() for each in listed(design.include_folders)),
         parameters={**design.parameters, **paths_given},
         data_files=tuple(data),
     )
+
+
+def located(design: Design, origin: Path) -> Design:
+    """With its lists read, its libraries made plain sources, and paths from `origin`'s folder."""
+    design, found = anchored(design, origin), SourceSet()
+    for source in design.sources:
+        found.add(Path(source), origin)
+    try:
+        design = found.completed(design)
+    except PermissionError as error:
+        raise UsageError(f"{error.filename}: {error.strerror}; make it readable") from error
+    if not design.sources:
+        raise UsageError(f"{origin}: the design has no sources; list its files or a .f file")
+    return design
 
 
 def _matches(home: Path, name: str | Path) -> list[Path]:

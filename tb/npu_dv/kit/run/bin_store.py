@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from npu_dv.kit.core import paths
+from npu_dv.kit.run.fingerprint import edited_since
 from npu_dv.kit.run.runner import Result
 
 VERSION = 1
@@ -23,6 +24,8 @@ def merged(results: Iterable[Result]) -> Counter[str]:
 
 def accumulate(output: Path, sources: str, hits: Counter[str]) -> Counter[str]:
     """Adds to what is stored for these sources, and returns the sum."""
+    if edited_since(sources):
+        return hits
     path = output / "coverage" / f"functional-{sources}.json"
     paths.require_writable(path)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from npu_dv.kit.bench.job import MESSAGES, Job
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run.fingerprint import edited_since
 from npu_dv.kit.run.runner import Result
 
 
 class Journal:
-    def __init__(self, output: Path, conditions: object) -> None:
+    def __init__(self, output: Path, conditions: tuple[object, ...]) -> None:
         """`conditions` is all that a verdict depends on beside its job."""
-        self._root = output / "resume"
+        self._root, self._conditions = output / "resume", conditions
         self._folder = self._root / hashlib.sha256(repr(conditions).encode()).hexdigest()[:20]
         self._resuming = self._folder.is_dir()
 
@@ -27,7 +28,7 @@ class Journal:
 
     def add(self, result: Result) -> None:
         """A failure is run again, for the files that it leaves."""
-        if not result.failure:
+        if not result.failure and not any(map(edited_since, self._conditions)):
             MESSAGES.save(self._path(result.job), (result.outcome, result.seconds, result.waves))
 
     def finish(self) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from npu_dv.kit.core import paths
+from npu_dv.kit.run import console
+from npu_dv.kit.run.fingerprint import EDITED, edited_since
 
 
 def write_part(
@@ -16,6 +18,9 @@ def write_part(
     whole: bool = True,
 ) -> None:
     """`whole` is false for a run on only some blocks, tests or mutants."""
+    if edited := edited_since(sources):
+        console.say(f"{edited[0]} was {EDITED}, so sign-off does not count it; run again", "yellow")
+        sources = EDITED
     paths.write_report(
         output, name, {"passed": passed, "whole": whole, "sources": sources, **figures}
     )

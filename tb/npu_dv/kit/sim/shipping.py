@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,33 +11,28 @@ from typing import Any
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.includes import included_files
 from npu_dv.kit.sim.executors import SimRequest
 
-INCLUDED = (".vh", ".svh", ".v", ".sv", ".h", ".inc", ".svi")
 LARGEST_SHIPMENT = 256 << 20
 OUTPUT_MARK = ".npu-dv-output"  # in a folder of Verilog that we wrote
 
 
+def paths_of(design: Design, others: Iterable[Path] = ()) -> list[Path]:
+    """Its sources and whatever they may include, with the `others` that exist."""
+    found = [*map(Path, design.sources), *included_files(design), *others]
+    found += (probe.source for probe in design.probes)
+    return [path.absolute() for path in dict.fromkeys(found) if path.is_file()]
+
+
 def files_of(design: Design, others: Iterable[Path] = ()) -> dict[str, bytes]:
-    """Its sources, and whatever in or below its include folders could be included."""
-    found = [*map(Path, design.sources), *others, *(probe.source for probe in design.probes)]
-    for folder in map(Path, design.include_folders):
-        found += _includable(folder)
-    files = [path for path in dict.fromkeys(found) if path.is_file()]
+    files = paths_of(design, others)
     if sum(path.stat().st_size for path in files) > LARGEST_SHIPMENT:
         raise UsageError(
-            f"{design.top}: its sources, include folders and data files hold over "
+            f"{design.top}: its sources, headers and data files hold over "
             f"{LARGEST_SHIPMENT >> 20} MiB; name fewer"
         )
-    return {str(path.absolute()): path.read_bytes() for path in files}
-
-
-def _includable(top: Path) -> Iterator[Path]:
-    """A bench's folder may hold our own results, and a venv."""
-    for folder, children, names in os.walk(top):
-        skipped = OUTPUT_MARK in names or "pyvenv.cfg" in names
-        children[:] = sorted(each for each in children if each[0] != "." and not skipped)
-        yield from (Path(folder, n) for n in sorted(names) if n.endswith(INCLUDED) and not skipped)
+    return {str(path): path.read_bytes() for path in files}
 
 
 def digest_of(files: dict[str, bytes]) -> str:
@@ -56,15 +52,28 @@ def unpacked(request: SimRequest, files: dict[str, bytes]) -> tuple[SimRequest, 
         is_shipped = isinstance(value, str | Path) and any(n.startswith(str(value)) for n in files)
         return f"{root}{value}" if is_shipped and str(value).startswith("/") else value
 
+    def rooted(text: bytes) -> bytes:
+        """A path in quotes must lead to the copy, not to what this machine has in that place."""
+        return re.sub(rb'"(/[^"\n]+)"', rooted_path, text)
+
+    def rooted_path(quoted: re.Match[bytes]) -> bytes:
+        name = os.path.normpath(os.fsdecode(quoted[1]))
+        return b'"%s"' % bytes(moved(name)) if name in files else quoted[0]
+
+    spec, design = request.spec, request.spec.design
+    not_hdl = {str(each) for each in (*spec.data.values(), *request.bench_files)}
+    not_hdl -= set(map(str, design.sources))
     for name, text in files.items():
         if not moved(name).exists():
             with paths.written_whole(moved(name)) as scratch:
-                scratch.write_bytes(text)
-    spec, design = request.spec, request.spec.design
+                scratch.write_bytes(text if name in not_hdl else rooted(text))
+    for folder in design.include_folders:  # a header's name may lead through an empty one
+        moved(folder).mkdir(parents=True, exist_ok=True)
     design = replace(
         design,
         sources=tuple(map(moved, design.sources)),
         include_folders=tuple(map(moved, design.include_folders)),
+        defines={n: os.fsdecode(rooted(os.fsencode(str(x)))) for n, x in design.defines.items()},
         parameters={name: parameter(value) for name, value in design.parameters.items()},
         probes=tuple(replace(each, source=moved(each.source)) for each in design.probes),
     )
