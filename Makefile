@@ -19,7 +19,7 @@ SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
 MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
 
 .PHONY: regress waves setup test test-long test-models lint bench plots clean help venv venv-dev
-.PHONY: bugs coverage mutate formal synth params sweep signoff
+.PHONY: clean-cache bugs coverage mutate formal synth params sweep signoff
 
 regress: venv ## Run the benches (the default)
 	@$(NPU_DV) regress $(SCOPE) $(TESTS) $(SIMULATION)
@@ -80,10 +80,13 @@ plots: venv-dev ## Draw the plots in docs from the last make bench
 clean: ## Empty sim_build
 	@find sim_build -mindepth 1 ! -path sim_build/.gitignore -delete
 
+clean-cache: venv ## Empty the cache of builds, but for those in use
+	@$(NPU_DV) cache --clear
+
 help: ## Show this
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
 	@echo
-	@echo 'SIM=verilator|icarus  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
+	@echo 'SIM=verilator|icarus|ghdl|...  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
 	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  THOROUGH=1  SCHEDULER=address  EXTRAS=tosa,farm'
 

@@ -11,6 +11,7 @@ from typing import NoReturn
 from npu_dv.commands import (
     attribute,
     bench,
+    cache,
     conformance,
     coverage,
     doctor,
@@ -37,7 +38,7 @@ from npu_models import ModelError
 COMMANDS = (
     *(init, regress, run, inspect, conformance, fetch, attribute, replay, waves),
     *(lint, coverage, mutate, formal, synth, params, sweep, signoff, report),
-    *(bench, doctor, setup),
+    *(bench, doctor, setup, cache),
 )
 
 

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 @pytest.fixture
 def npu_bench(request: pytest.FixtureRequest) -> Callable[..., None]:
-    """Call it with a Bench, a Design or a block's name. It fails unless the whole bench passes."""
+    """Call it with a Bench, a Design or a block's name. It fails unless the whole bench passes.
+
+    `sim` is by default Verilator, or GHDL for VHDL.
+    """
     # Every pytest run in this environment loads the plugin, so it imports nothing until used.
     from npu_dv.kit.bench.loading import BenchRef
     from npu_dv.kit.core import paths
@@ -39,7 +42,7 @@ def npu_bench(request: pytest.FixtureRequest) -> Callable[..., None]:
         design: "type[Bench] | Design | str",
         *,
         test: str | Sequence[str] = (),
-        sim: str = "verilator",
+        sim: str = "",
         seed: int = 1,
         seeds: int = 1,
         rtl: str | Path | None = None,

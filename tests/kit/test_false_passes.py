@@ -8,10 +8,10 @@ import pytest
 from npu_dv.kit.bench.job import MESSAGES, OUTCOME_FILE, Outcome
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.run.runner import Result, Runner, Settings, exit_status, verdict
-from npu_dv.kit.sim.build import Builder
 from npu_dv.kit.sim.embedding import embedding_environment
 from npu_dv.kit.sim.executors import LocalExecutor
 from npu_dv.kit.sim.launch import Launch, simulate
+from npu_dv.kit.sim.simulators import simulator_named
 from npu_models import NpuConfig
 from support import SPIN, adding, assert_refused, block_job, npu_dv, plant, play
 
@@ -107,10 +107,10 @@ def test_a_build_is_never_stale(sim, tmp_path, monkeypatch):
     assert compiles(spec)
     narrow = shared.spec(block_job("requant", "ties", 1, NpuConfig(requant_lanes=4)), False)
     assert compiles(replace(narrow, level=0))
-    commands = Builder._commands
-    monkeypatch.setattr(
-        Builder, "_commands", lambda *a: [[*commands(*a)[0], "-DFLAG"], *commands(*a)[1:]]
-    )
+    simulator = simulator_named(sim)
+    recipe = simulator.recipe(spec, simulator.toolchain())
+    flagged = replace(recipe, commands=[[*recipe.commands[0], "-DFLAG"], *recipe.commands[1:]])
+    monkeypatch.setattr(simulator, "recipe", lambda *_: flagged)
     assert compiles(spec)
 
 

@@ -93,7 +93,7 @@ def test_a_bad_input_file(name, tmp_path):
     ("arguments", "phrase"),
     [
         (["regress", "--block", "mac"], "unknown block 'mac'; BLOCK is one of mac_array"),
-        (["regress", "--sim", "vcs"], "unknown simulator 'vcs'; SIM is one of verilator, icarus"),
+        (["regress", "--sim", "xsim"], "unknown simulator 'xsim'; SIM is one of verilator, icarus"),
         (["regress", "--block", "pool", "--test", "shifts"], "no test matches 'shifts'"),
         (["regress", "--seeds", "0"], "--seeds"),
         (["regress", "--seed", "-1"], "--seed"),

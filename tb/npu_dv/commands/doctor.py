@@ -10,7 +10,8 @@ from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run import console
 from npu_dv.kit.run.note import own_command
 from npu_dv.kit.sim import conda, embedding
-from npu_dv.kit.sim.toolchain import PACKAGES, SIMULATORS, Toolchain, uses_system_tools
+from npu_dv.kit.sim.simulators import SIMULATORS
+from npu_dv.kit.sim.toolchain import PACKAGES, Toolchain, uses_system_tools
 
 Row = tuple[str, str, str]
 
@@ -40,16 +41,18 @@ def _tools() -> list[Row]:
     system = uses_system_tools()
     if not system and not conda.is_installed(PACKAGES):
         remedy = f"not fetched yet; run `{own_command()} setup`, or set NPU_DV_TOOLS=system"
-        return [("MISSING", name, remedy) for name in SIMULATORS]
+        return [("MISSING", name, remedy) for name, each in SIMULATORS.items() if each.fetched]
     tools = Toolchain(None if system else conda.prefix_of(PACKAGES))
     rows = [("ok", "tools", "from PATH" if system else "pinned, from conda-forge")]
     for name, simulator in SIMULATORS.items():
         try:
-            rows.append(
-                ("ok", name, f"{tools.version(simulator)}  {tools.which(simulator.program)}")
-            )
+            found = f"{simulator.version(tools)}  {tools.which(simulator.program)}"
+            rows.append(("ok", name, found + "  (untested)" * (not simulator.tested)))
         except ToolError as error:
-            rows.append(("MISSING", name, str(error)))
+            if simulator.fetched:
+                rows.append(("MISSING", name, str(error)))
+            elif simulator.tested:
+                rows.append(("ok", name, f"only for {simulator.language}: {error}"))
     make = tools.which("make")
     rows.append(("ok", "make", make) if make else ("MISSING", "make", "install GNU make"))
     return [*rows, ("ok", "ccache", tools.which("ccache") or "none; with it, rebuilds are faster")]

@@ -9,6 +9,7 @@ from pathlib import Path
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run.runner import Settings, available_cores
+from npu_dv.kit.sim.simulators import SIMULATORS
 from npu_dv.npu.benches import BENCHES
 from npu_models import NpuConfig, ParameterError
 
@@ -70,9 +71,9 @@ def add_params(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator") -> None:
+def add_simulation(parser: argparse.ArgumentParser, sim: str | None = Settings.sim) -> None:
     add = parser.add_argument
-    add("--sim", default=sim, help="verilator or icarus")
+    add("--sim", default=sim, help=f"one of {', '.join(SIMULATORS)}")
     add_rtl(parser)
     add("--waves", action="store_true", help="leave an FST in sim_build/waves")
     add_jobs(parser)
@@ -87,7 +88,7 @@ def add_simulation(parser: argparse.ArgumentParser, sim: str | None = "verilator
 
 
 def add_jobs(parser: argparse.ArgumentParser) -> None:
-    about = "simulators at once (default: one a core)"
+    about = "simulators and compilers at once (default: one a core)"
     parser.add_argument("--jobs", type=whole_number(1, 4096), default=available_cores(), help=about)
     about = "run the simulators on this Dask scheduler's workers, not here"
     parser.add_argument("--scheduler", type=str.strip, metavar="ADDRESS", help=about)

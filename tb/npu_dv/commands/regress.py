@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--models", type=Path, metavar="DIR", help="also run each model file in this folder")
     options.add_design(parser)
-    options.add_simulation(parser)
+    options.add_simulation(parser, sim="")
 
 
 def main(arguments: argparse.Namespace) -> int:

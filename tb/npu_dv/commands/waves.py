@@ -52,7 +52,9 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _latest(folder: Path) -> Path:
-    files = sorted(folder.glob("[!.]*.fst"), key=lambda path: -path.stat().st_mtime)
+    # A VCD without a view is a proof's counterexample.
+    viewed = (each for each in folder.glob("[!.]*.vcd") if each.with_suffix(".json").exists())
+    files = sorted((*folder.glob("[!.]*.fst"), *viewed), key=lambda path: -path.stat().st_mtime)
     if not files:
         raise UsageError(
             f"{folder}: there is no waveform yet; a failure leaves one, as does WAVES=1"

@@ -10,9 +10,10 @@ import numpy as np
 from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.bench.job import JOB_FILE, MESSAGES
 from npu_dv.kit.core.errors import ToolError
-from npu_dv.kit.run.runner import Runner
-from npu_dv.kit.sim.build import BuildSpec, compiler_settings
+from npu_dv.kit.run.runner import Runner, available_cores
 from npu_dv.kit.sim.launch import Launch, simulate
+from npu_dv.kit.sim.simulators.verilator import ccache_settings
+from npu_dv.kit.sim.spec import BuildSpec
 from npu_dv.kit.sim.toolchain import toolchain
 from npu_dv.npu.benches import job_of
 from npu_dv.npu.top.inference import Inference
@@ -50,10 +51,17 @@ def _compile(spec: BuildSpec, folder: Path) -> None:
     (folder / HARNESS.name).write_bytes(HARNESS.read_bytes())
     verilate = ["verilator", "--cc", "--exe", "-O3", "--top-module", "npu_top", "--prefix", "Vtop"]
     verilate += ["-Mdir", ".", "-o", "replay", *map(str, spec.design.sources), HARNESS.name]
-    make = ["make", "-f", "Vtop.mk", f"OPT_FAST=-O{spec.level}", "OPT_GLOBAL=-O2"]
+    make = [
+        "make",
+        f"-j{available_cores()}",
+        "-f",
+        "Vtop.mk",
+        f"OPT_FAST=-O{spec.level}",
+        "OPT_GLOBAL=-O2",
+    ]
     tools = toolchain()
     for command in (verilate, make + ["OBJCACHE=ccache"] * bool(tools.which("ccache"))):
-        environment = tools.environment() | compiler_settings(folder)
+        environment = tools.environment() | ccache_settings(folder)
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
         if done.returncode:
             raise ToolError(f"the C++ harness does not build:\n{done.stderr[-2000:]}")

@@ -15,6 +15,8 @@ from npu_dv.kit.ports.verilog import literal, require_name
 from npu_models.numerics.fixed_point import DOUBLE, ROUNDINGS
 
 LONGEST_RESET = 100_000
+VERILOG, VHDL = "Verilog", "VHDL"
+VHDL_SUFFIXES = (".vhd", ".vhdl")
 INPUT, OUTPUT = "s_axis", "m_axis"  # the names of the ports given as `input` and `output`
 
 
@@ -115,6 +117,17 @@ class Design:
         for stream in filter(None, (self.input, self.output)):
             ports |= {stream.port(signal): bits for signal, bits in stream.widths.items()}
         return ports
+
+    @property
+    def language(self) -> str:
+        """Once its file lists are read."""
+        is_vhdl = {Path(each).suffix.lower() in VHDL_SUFFIXES: each for each in self.sources}
+        if len(is_vhdl) > 1:
+            raise UsageError(
+                f"{is_vhdl[True]} is VHDL and {is_vhdl[False]} is not, and npu-dv cannot mix "
+                "languages; test each part by itself, or convert one with `ghdl synth`"
+            )
+        return VHDL if True in is_vhdl else VERILOG
 
     def is_verilog_2005(self, source: str | Path) -> bool:
         """In that language, words such as `bit` are ordinary names."""

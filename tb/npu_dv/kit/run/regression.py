@@ -18,7 +18,7 @@ from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.parts import write_part
 from npu_dv.kit.run.runner import Result, Runner, Settings
 from npu_dv.kit.run.suite import Suite
-from npu_dv.kit.sim.toolchain import simulator_named
+from npu_dv.kit.sim.simulators import simulator_named
 
 MOST_SEEDS = 10_000
 
@@ -68,7 +68,8 @@ def rehearse(jobs: Sequence[Job], runner: Runner) -> None:
 def regress(selection: Selection, settings: Settings) -> list[Result]:
     """Prints progress and a summary, and writes results.xml."""
     xml = forget_results(settings.output)
-    jobs = chosen_jobs(selection, small=simulator_named(settings.sim).name == "icarus")
+    settings = settings.suited_to(selection.suite.chosen(selection.blocks))
+    jobs = chosen_jobs(selection, small=simulator_named(settings.sim).slow)
     drawn = [job for job in jobs if job.given is None]
     jobs += [replace(job, seed=job.seed + n) for n in range(1, selection.seeds) for job in drawn]
     with console.Progress(len(jobs), "tests") as progress:

@@ -1,31 +1,39 @@
 """Builds and runs jobs in parallel. This is the only place that gives a verdict."""
 
+import asyncio
 import os
 import shutil
+import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from npu_dv.kit.bench.case import Case
 from npu_dv.kit.bench.job import JOB_FILE, MESSAGES, OUTCOME_FILE, PROGRESS_FILE, Job, Outcome
+from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.kit.bench.tests import BULK
 from npu_dv.kit.check.scoreboard import NOTHING_COMPARED
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import BenchError, UsageError
 from npu_dv.kit.core.failure import Failure, earlier
 from npu_dv.kit.debug.recorders import TRANSACTIONS_FILE
+from npu_dv.kit.debug.shrink import Shrinker
 from npu_dv.kit.debug.view import write_view
+from npu_dv.kit.ports.design import VERILOG
 from npu_dv.kit.run.target import Target, require_replacements_used
-from npu_dv.kit.sim.build import Build, BuildSpec
+from npu_dv.kit.sim.build import Build
 from npu_dv.kit.sim.data_files import scratch_folder
 from npu_dv.kit.sim.executors import Executor, LocalExecutor, SimRequest
 from npu_dv.kit.sim.launch import LOG_FILE, RTL_ERROR, TOOL_FAILED, WAVES_FILE
-from npu_dv.kit.sim.toolchain import simulator_named
+from npu_dv.kit.sim.simulators import require_fit, simulator_named, usual_simulator
+from npu_dv.kit.sim.spec import BuildSpec
 
 BUILDS_AT_ONCE = 4
 
@@ -36,13 +44,26 @@ def available_cores() -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    sim: str = "verilator"
+    sim: str = usual_simulator(VERILOG).name  # `regress` takes "" for the design's usual one
     rtl: Path | None = None
     waves: bool = False
     jobs: int = field(default_factory=available_cores)
     timeout: float = 60.0  # seconds in which a simulator must advance
     output: Path = paths.DEFAULT_OUTPUT
     scheduler: str | None = None
+
+    def suited_to(self, refs: Iterable[BenchRef]) -> "Settings":
+        """With a simulator that takes these benches' designs."""
+        chosen = self.sim and simulator_named(self.sim)
+        theirs = [ref.bench.built_from(self.rtl) for ref in refs if ref.source or ref.design]
+        designs = {each.language: each for each in theirs}
+        if len(designs) > 1:
+            told = " and ".join(f"{n.top} is {language}" for language, n in designs.items())
+            raise UsageError(f"{told}, which no one simulator runs; choose with BLOCK")
+        simulator = chosen or usual_simulator(next(iter(designs), VERILOG))
+        for design in designs.values():
+            require_fit(simulator, design)
+        return replace(self, sim=simulator.name)
 
 
 @dataclass(frozen=True)
@@ -91,6 +112,15 @@ def _executor(
     return Farm(settings.scheduler, settings.sim)
 
 
+@cache
+def _warn_of_untested(sim: str) -> None:
+    print(
+        f"npu-dv is untested on {sim}. Before you trust a pass, see a planted bug and an $error "
+        "fail; docs/simulators.md has more.",
+        file=sys.stderr,
+    )
+
+
 class _Watch:
     """A signal to stop that, each time it is asked, also passes on how far its job has got."""
 
@@ -118,7 +148,9 @@ class Runner:
         adapt: Callable[[BuildSpec], BuildSpec] = lambda spec: spec,
     ) -> None:
         self.settings = settings
-        simulator_named(settings.sim)
+        self.simulator = simulator_named(settings.sim)
+        if not self.simulator.tested:
+            _warn_of_untested(settings.sim)
         self._targets: dict[str, Target] = {}
         self._adapt = adapt
         self._stop = threading.Event()
@@ -176,7 +208,7 @@ class Runner:
     def trace(self, job: Job, first: int, last: int) -> Path | None:
         """Runs a job again, as far as cycle `last`, for its waveform alone."""
         with self._rerun(job, f"+waves_from={first}", f"+waves_until={last}") as folder:
-            return self._keep(folder / WAVES_FILE, "waves", f"{job.stem}.fst")
+            return self._keep_waves(folder, job)
 
     def last_cycle(self, job: Job) -> int:
         """Runs a job again to see how far it gets."""
@@ -191,7 +223,7 @@ class Runner:
 
     def build(self, spec: BuildSpec) -> Build:
         """On this machine."""
-        return LocalExecutor(self.settings.sim, 0, self._stop).build(spec)
+        return LocalExecutor(self.settings.sim, self.settings.jobs, self._stop).build(spec)
 
     def target(self, job: Job) -> Target:
         if job.design_key not in self._targets:
@@ -199,23 +231,26 @@ class Runner:
         return self._targets[job.design_key]
 
     def spec(self, job: Job, waves: bool) -> BuildSpec:
-        target, bulk = self.target(job), job.transport == BULK
+        target, bulk = self.target(job), job.transport == BULK and self.simulator.bulk
         design = target.design if bulk else replace(target.design, probes=())
         level = 2 if bulk and not waves else 0
         return self._adapt(BuildSpec(design, target.module, bulk, waves, level, data=target.data))
 
     def _run(self, job: Job, spec: BuildSpec, advance: Callable[[int], None] | None) -> Result:
         started, stem = time.monotonic(), job.stem
+        if job.shrink and not self.simulator.forks:
+            shrunk = asyncio.run(self._shrink_from_outside(job, job.shrink, spec))
+            return Result(job, Outcome(shrunk=shrunk), time.monotonic() - started)
         with self._prepared(job, spec, ("+waves_from=0",) * spec.waves) as (request, folder):
             watch = _Watch(self._stop, folder / PROGRESS_FILE, advance)
             try:
                 outcome = verdict(self.executor.run(request, folder, watch), folder)
                 watch.look()
             except InterruptedError:
-                if waves := self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst"):
+                if waves := self._keep_waves(folder, job):
                     write_view(waves, spec.wiring, None)
                 raise
-            waves = self._keep(folder / WAVES_FILE, "waves", f"{stem}.fst")
+            waves = self._keep_waves(folder, job)
             packets = self._keep(folder / TRANSACTIONS_FILE, "waves", f"{stem}.packets.txt")
             log = (
                 self._keep(folder / LOG_FILE, "failures", f"{stem}.log")
@@ -225,6 +260,15 @@ class Runner:
             counted = folder / "coverage.dat"
             points = counted.read_text(errors="replace") if counted.exists() else ""
         return Result(job, outcome, time.monotonic() - started, log, waves, packets, None, points)
+
+    async def _shrink_from_outside(self, job: Job, failure: Failure, spec: BuildSpec) -> Case:
+        """Each try is a simulator of its own."""
+
+        async def probe(case: Case) -> Failure | None:
+            with self._prepared(Job.of(job.ref, case), spec, ()) as (request, folder):
+                return verdict(self.executor.run(request, folder, self._stop), folder).failure
+
+        return await Shrinker(job.case(), failure, job.bench, probe).shrink()
 
     @contextmanager
     def _prepared(
@@ -240,6 +284,9 @@ class Runner:
                 ),
                 folder,
             )
+
+    def _keep_waves(self, folder: Path, job: Job) -> Path | None:
+        return self._keep(folder / WAVES_FILE, "waves", job.stem + self.simulator.waves_suffix)
 
     def _keep(self, file: Path, folder: str, name: str) -> Path | None:
         if not file.exists():

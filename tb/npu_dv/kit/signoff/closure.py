@@ -13,7 +13,7 @@ from npu_dv.kit.run import bin_store
 from npu_dv.kit.run.runner import Result, Runner, Settings
 from npu_dv.kit.signoff.code_coverage import CodeCoverage
 from npu_dv.kit.signoff.testplan import load_plan
-from npu_dv.kit.sim.build import BuildSpec
+from npu_dv.kit.sim.spec import BuildSpec
 
 
 @dataclass

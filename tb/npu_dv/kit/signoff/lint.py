@@ -7,13 +7,14 @@ from pathlib import Path
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.instance import SHELL, flat_top, is_plain, shell_source
 from npu_dv.kit.ports.wiring import Wiring
-from npu_dv.kit.sim.arguments import source_arguments
-from npu_dv.kit.sim.toolchain import SIMULATORS, Toolchain
+from npu_dv.kit.sim.simulators import SIMULATORS
+from npu_dv.kit.sim.simulators.verilator import source_arguments
+from npu_dv.kit.sim.toolchain import Toolchain
 
 
 def with_verilator(tools: Toolchain, wiring: Wiring) -> str:
-    simulator, design = SIMULATORS["verilator"], wiring.design
-    tools.version(simulator)
+    design = wiring.design
+    SIMULATORS["verilator"].version(tools)
     command = [
         "verilator",
         "--lint-only",
@@ -23,7 +24,7 @@ def with_verilator(tools: Toolchain, wiring: Wiring) -> str:
         "--top-module",
         flat_top(wiring),
     ]
-    command += source_arguments(design, simulator)
+    command += source_arguments(design)
     with tempfile.TemporaryDirectory(prefix="npu-dv-") as folder:
         if is_plain(wiring):
             command += [f"-G{name}={value}" for name, value in design.parameters.items()]
@@ -39,7 +40,7 @@ def with_verilator(tools: Toolchain, wiring: Wiring) -> str:
 
 
 def with_icarus(tools: Toolchain, design: Design) -> str:
-    tools.version(SIMULATORS["icarus"])
+    SIMULATORS["icarus"].version(tools)
     includes = [f"-I{each}" for each in design.include_folders]
     command = ["iverilog", "-g2012", "-Wall", "-s", design.top, *includes]
     # Not to the null device: Icarus sets its output's mode, and as root would lock others out.

@@ -14,9 +14,9 @@ from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.kit.signoff.equivalence import Prover
 from npu_dv.kit.signoff.mutants import NETLIST, Mutant, flat_name, plant
 from npu_dv.kit.signoff.yosys import Yosys
-from npu_dv.kit.sim.build import BuildSpec
 from npu_dv.kit.sim.data_files import work_folder
 from npu_dv.kit.sim.shipping import OUTPUT_MARK
+from npu_dv.kit.sim.spec import BuildSpec
 
 MUTANTS_PER_JOB = 25  # the most work that an interruption can lose
 

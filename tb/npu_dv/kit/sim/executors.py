@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Protocol
 
 from npu_dv.kit.core.failure import Failure
-from npu_dv.kit.sim.build import Build, Builder, BuildSpec, Stop
+from npu_dv.kit.sim.build import Build, Builder
 from npu_dv.kit.sim.embedding import embedding_environment
 from npu_dv.kit.sim.launch import Launch, simulate
 from npu_dv.kit.sim.servers import Servers
-from npu_dv.kit.sim.toolchain import simulator_named, toolchain
+from npu_dv.kit.sim.simulators import simulator_named
+from npu_dv.kit.sim.slots import Slots, Stop
+from npu_dv.kit.sim.spec import BuildSpec
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class LocalExecutor:
         self, sim: str, jobs: int, stop: Stop, on_build: Callable[[str], None] = lambda _: None
     ) -> None:
         self.slots = self.threads = jobs
-        self._builder, self._on_build = Builder(simulator_named(sim), toolchain(), stop), on_build
+        self._builder = Builder(simulator_named(sim), stop, Slots(max(1, jobs)))
+        self._on_build = on_build
         self._servers = Servers(jobs)
         self._builds: dict[int, tuple[BuildSpec, Build]] = {}
         embedding_environment()  # may fetch, which must not happen in many threads at once
@@ -65,8 +68,10 @@ class LocalExecutor:
             bench=request.bench,
             plusargs=request.plusargs,
         )
-        return simulate(launch, stop, self._servers)
+        with self._builder.slots.one(stop):
+            return simulate(launch, stop, self._servers)
 
     def rest(self) -> None:
         self._servers.close()
         self._builds.clear()
+        self._builder.slots = Slots(max(1, self.slots))  # a make that was killed kept its tokens

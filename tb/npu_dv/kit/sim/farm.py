@@ -20,11 +20,13 @@ from distributed.comm.core import connect
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.sim import cache as build_cache
 from npu_dv.kit.sim import shipping
-from npu_dv.kit.sim.build import BuildSpec, Stop
 from npu_dv.kit.sim.data_files import scratch_folder
 from npu_dv.kit.sim.executors import LocalExecutor, SimRequest
 from npu_dv.kit.sim.launch import LOG_FILE
+from npu_dv.kit.sim.slots import Stop
+from npu_dv.kit.sim.spec import BuildSpec
 
 CONNECT_SECONDS = 3
 FEWEST_UNDER_WAY = 64  # so that a cluster which grows with its queue sees one
@@ -142,8 +144,10 @@ def _on_worker(remote: RemoteJob) -> tuple[Failure | None, Files]:
         raise ToolError("a worker has another version of npu-dv; install this one there")
     request, stop = remote.request, _Cancelled()
     machine = LocalExecutor(remote.sim, 0, stop)
-    request, root = shipping.unpacked(request, _mapped(zlib.decompress, remote.sources))
-    with scratch_folder(request.spec.data) as folder:
+    sources = _mapped(zlib.decompress, remote.sources)
+    lease = build_cache.Lease(build_cache.entry("shipped", shipping.digest_of(sources)))
+    request, root = shipping.unpacked(request, sources)
+    with lease, scratch_folder(request.spec.data) as folder:
         for file, content in remote.given.items():
             (folder / file).write_bytes(content)
         try:

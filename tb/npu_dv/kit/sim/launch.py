@@ -13,13 +13,16 @@ from xml.etree import ElementTree
 
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.ports.design import VERILOG
 from npu_dv.kit.ports.harness import HARNESS
 from npu_dv.kit.ports.transport import CLOCK_NS, PULSE_FILE, STOP_FILE
-from npu_dv.kit.sim.build import Build, Stop
+from npu_dv.kit.sim.build import Build
 from npu_dv.kit.sim.embedding import embedding_environment
-from npu_dv.kit.sim.servers import Server, Servers
+from npu_dv.kit.sim.servers import Process, Servers
+from npu_dv.kit.sim.simulator import Simulator
+from npu_dv.kit.sim.slots import Stop
 
-BENCH_VARIABLE = "NPU_DV_BENCH"
+BENCH_VARIABLE, SIMULATOR_VARIABLE = "NPU_DV_BENCH", "NPU_DV_SIMULATOR"
 LOG_FILE = Path("simulator.log")
 WAVES_FILE = Path("waves.fst")
 TOOL_FAILED = "tool failed"
@@ -29,9 +32,7 @@ ENDED_EARLY = Failure("ended early", ("the RTL ended the simulation before the t
 _RESULTS_FILE = Path("results.xml")
 _GRACE_SECONDS = 5
 _GRACE_SECONDS_TRACING = 60  # a long trace takes a while to close, and is unreadable until then
-_RTL_ERROR = re.compile(r"%Error|%Fatal|^ERROR: |^FATAL: ")
-_NO_FILE = re.compile(r"(\S+):\d+: \$readmem file not found|\$readmem[hb]: Unable to open (.*) for")
-_TIME = re.compile(r"^\[(\d+)\]|Time: (\d+)")
+_FEMTOSECONDS = {unit: 1000**n for n, unit in enumerate(("fs", "ps", "ns", "us", "ms"))}
 
 
 @dataclass(frozen=True)
@@ -49,21 +50,24 @@ def simulate(
     launch: Launch, stop: Stop | None = None, servers: Servers | None = None
 ) -> Failure | None:
     """None only if the process ran exactly one cocotb test, which passed, and ended cleanly."""
+    build, simulator = launch.build, launch.build.simulator
     settings = {
         "COCOTB_TOPLEVEL": HARNESS,
-        "COCOTB_TEST_MODULES": f"{launch.module},npu_dv.kit.sim.forking",
+        "COCOTB_TEST_MODULES": launch.module + ",npu_dv.kit.sim.forking" * build.served,
         BENCH_VARIABLE: str(launch.bench),
         "COCOTB_RESULTS_FILE": str(_RESULTS_FILE),
         "COCOTB_RANDOM_SEED": "1",  # nothing draws from it: a job has its own seed
-        "COCOTB_TRUST_INERTIAL_WRITES": str(int(launch.build.simulator.name == "verilator")),
+        SIMULATOR_VARIABLE: simulator.name,
+        **simulator.environment,
     }
     (launch.folder / _RESULTS_FILE).unlink(missing_ok=True)
     (launch.folder / PULSE_FILE).touch()
     (launch.folder / LOG_FILE).write_bytes(b"")
-    command = launch.build.command(launch.seed, launch.plusargs)
-    environment = launch.build.tools.environment() | embedding_environment() | settings
-    with (servers or Servers()).borrowed(command, environment) as server:
-        server.start(launch.folder)
+    simulator.prepare(build.folder, launch.folder)
+    command = build.command(launch.seed, launch.plusargs)
+    environment = build.tools.environment() | embedding_environment() | settings
+    with (servers or Servers()).borrowed(command, environment, forking=build.served) as server:
+        server.start(launch.folder, LOG_FILE)
         try:
             status = _wait(server, launch, stop or threading.Event())
         except (InterruptedError, KeyboardInterrupt):
@@ -79,10 +83,10 @@ def simulate(
             "the RTL, or raise TIMEOUT"
         )
         return Failure(TIME_STANDS_STILL, (line,))
-    return rtl_error(launch.folder / LOG_FILE) or _unclean_end(launch.folder, status)
+    return rtl_error(launch.folder / LOG_FILE, simulator) or _unclean_end(launch.folder, status)
 
 
-def _wait(server: Server, launch: Launch, stop: Stop) -> int | None:
+def _wait(server: Process, launch: Launch, stop: Stop) -> int | None:
     pulse, size, deadline = launch.folder / PULSE_FILE, -1, 0.0
     while (status := server.status(0.05)) is None:
         if stop.wait(0):
@@ -94,23 +98,31 @@ def _wait(server: Server, launch: Launch, stop: Stop) -> int | None:
     return status
 
 
-def rtl_error(log_file: Path) -> Failure | None:
-    """Icarus carries on after $error, and cocotb never hears of it."""
+def rtl_error(log_file: Path, simulator: Simulator) -> Failure | None:
+    """Most simulators carry on after $error, and cocotb never hears of it."""
+    missing, error, when = map(
+        re.compile, (simulator.missing_file, simulator.error, simulator.error_time)
+    )
     with log_file.open(errors="replace") as log:
         for line in log:
-            if absent := _NO_FILE.search(line):
+            if absent := missing.search(line):
+                reader = "$readmem" if simulator.language == VERILOG else "the RTL"
                 raise UsageError(
-                    f"{absent[1] or absent[2]}: $readmem cannot open it; give its path from the "
+                    f"{absent[1] or line.strip()}: {reader} cannot open it; give its path from the "
                     "bench's folder, and list it in data_files"
                 )
-            if _RTL_ERROR.search(line):
-                stamp = _TIME.search(line) or _TIME.search(next(log, ""))
-                cycle = int(stamp[1] or stamp[2]) // (1000 * CLOCK_NS) if stamp else None
-                when = "" if cycle is None else f" at cycle {cycle}"
+            if error.search(line):
+                stamp = when.search(line) or when.search(next(log, ""))
+                cycle = _cycle_at(*stamp.groups()) if stamp else None
+                line = simulator.legible(line).strip()
                 place = re.search(r"[^/ ]+:\d+", line)
-                lines = (f"the RTL reported an error{when}:", line.strip())
+                lines = (f"the RTL reported an error{f' at cycle {cycle}' * bool(stamp)}:", line)
                 return Failure(RTL_ERROR, lines, cycle, subject=place[0] if place else "")
     return None
+
+
+def _cycle_at(time: str, unit: str | None = None) -> int:
+    return int(time) * _FEMTOSECONDS.get((unit or "ps").lower(), 1000) // (10**6 * CLOCK_NS)
 
 
 def _unclean_end(folder: Path, status: int) -> Failure | None:

@@ -16,7 +16,14 @@ from pathlib import Path
 
 from npu_dv.kit.core.failure import Failure, earlier
 from npu_dv.kit.ports.transport import pulse
-from npu_dv.kit.sim.launch import ENDED_EARLY, TIME_STANDS_STILL, TOOL_FAILED, rtl_error
+from npu_dv.kit.sim.launch import (
+    ENDED_EARLY,
+    SIMULATOR_VARIABLE,
+    TIME_STANDS_STILL,
+    TOOL_FAILED,
+    rtl_error,
+)
+from npu_dv.kit.sim.simulators import simulator_named
 
 _LOG, _ANSWER = Path("probe.log"), Path("probe.json")
 
@@ -34,7 +41,7 @@ async def in_fork(trial: Callable[[], Awaitable[Failure | None]], seconds: int) 
         return Failure(TIME_STANDS_STILL, (f"no verdict in {seconds} s",))
     answer = json.loads(_ANSWER.read_text()) if _ANSWER.exists() else asdict(ENDED_EARLY)
     failure = Failure(**answer | {"lines": tuple(answer["lines"])}) if answer else None
-    return earlier(rtl_error(_LOG), failure)
+    return earlier(rtl_error(_LOG, simulator_named(os.environ[SIMULATOR_VARIABLE])), failure)
 
 
 async def _be_child(trial: Callable[[], Awaitable[Failure | None]], seconds: int) -> None:

@@ -1,13 +1,12 @@
-"""The simulators: pinned ones from conda-forge or, with NPU_DV_TOOLS=system, those on PATH."""
+"""The programs: pinned ones from conda-forge or, with NPU_DV_TOOLS=system, those on PATH."""
 
 import os
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from npu_dv.kit.core.errors import ToolError, UsageError
+from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.sim import conda
 
 PACKAGES = ("verilator=5.052", "iverilog=13", "ccache", "lz4-c", "zlib")
@@ -17,21 +16,6 @@ _FOREIGN = re.compile(
     r"MAKEFLAGS|MFLAGS|MAKELEVEL|MAKEOVERRIDES|OPT|OPT_.*|OBJCACHE"
 )
 _FOREIGN_TO_PINNED = re.compile(r"VERILATOR_.*|(C|CXX|CPP|LD)FLAGS|PERL5LIB|PYTHONHOME")
-
-
-@dataclass(frozen=True)
-class Simulator:
-    name: str
-    program: str
-    version_flag: str
-    oldest: tuple[int, ...]
-    oldest_text: str
-
-
-SIMULATORS = {
-    "verilator": Simulator("verilator", "verilator", "--version", (5, 36), "5.036"),
-    "icarus": Simulator("icarus", "iverilog", "-V", (13, 0), "13.0"),
-}
 
 
 @dataclass(frozen=True)
@@ -48,27 +32,6 @@ class Toolchain:
     def which(self, program: str) -> str | None:
         return shutil.which(program, path=self.environment().get("PATH"))
 
-    def version(self, simulator: Simulator) -> str:
-        """Raises ToolError if the simulator is missing or too old."""
-        remedy = (
-            f"install {simulator.oldest_text} or later, or unset NPU_DV_TOOLS to have it fetched"
-        )
-        program = self.which(simulator.program)
-        if program is None:
-            raise ToolError(f"{simulator.program} is not on PATH; {remedy}")
-        banner = subprocess.run(
-            [program, simulator.version_flag],
-            capture_output=True,
-            text=True,
-            env=self.environment(),
-        ).stdout.partition("\n")[0]
-        number = re.search(r"(\d+)\.(\d+)", banner)
-        if number is None:
-            raise ToolError(f"{program} does not tell its version; {remedy}")
-        if tuple(map(int, number.groups())) < simulator.oldest:
-            raise ToolError(f"{program} is version {number[0]}, which is too old; {remedy}")
-        return banner.strip()
-
 
 def uses_system_tools() -> bool:
     choice = os.environ.get("NPU_DV_TOOLS") or "pinned"
@@ -80,9 +43,3 @@ def uses_system_tools() -> bool:
 def toolchain() -> Toolchain:
     """Fetches the pinned tools on first use."""
     return Toolchain(None if uses_system_tools() else conda.install(PACKAGES))
-
-
-def simulator_named(name: str) -> Simulator:
-    if name not in SIMULATORS:
-        raise UsageError(f"unknown simulator {name!r}; SIM is one of {', '.join(SIMULATORS)}")
-    return SIMULATORS[name]
