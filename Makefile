@@ -3,32 +3,57 @@
 PYTHON ?= python3
 VENV_PYTHON := .venv/bin/python
 NPU_DV := .venv/bin/npu-dv
+GOALS := $(or $(MAKECMDGOALS),regress)
+
+# The knobs of each target. Any other is refused, and each is the flag of its name in lower case.
+scope := RTL BLOCK DESIGN PARAMS JOBS
+knobs.regress := $(scope) SCHEDULER TEST SEED SEEDS CASES MODELS THOROUGH SIM TIMEOUT WAVES
+knobs.lint := RTL DESIGN PARAMS
+knobs.coverage := $(scope) SCHEDULER BUDGET
+knobs.mutate := $(scope) SCHEDULER SEED MUTANTS
+knobs.formal := $(scope)
+knobs.synth := $(scope)
+knobs.params := RTL BLOCK DESIGN JOBS SCHEDULER
+knobs.signoff := $(scope) SCHEDULER SEED MUTANTS BUDGET
+knobs.sweep := RTL TEST PARAMS JOBS SCHEDULER SIM TIMEOUT WAVES
+knobs.bench := TEST MODELS
+$(foreach each,test test-long test-models bugs,$(eval knobs.$(each) := PYTEST_FLAGS))
+tables := $(sort $(filter knobs.%,$(.VARIABLES)))
+knobs := $(sort $(foreach table,$(tables),$($(table))) EXTRAS)
 
 # The shell reads each knob from its environment, so spaces and quotes in one stay text.
-export SIM BLOCK TEST SEED SEEDS JOBS RTL PARAMS TIMEOUT DESIGN CASES MODELS MUTANTS BUDGET EXTRAS SCHEDULER
-knob = $${$(1):+"--$(2)=$$$(1)"}
-REPLACED = $(call knob,RTL,rtl)
-WHERE = $(call knob,JOBS,jobs) $(call knob,SCHEDULER,scheduler)
-SCOPE = $(REPLACED) $(call knob,BLOCK,block) $(call knob,DESIGN,design) \
-	$(call knob,PARAMS,params) $(WHERE)
-TESTS = $(call knob,TEST,test) $(call knob,SEED,seed) $(call knob,SEEDS,seeds) \
-	$(call knob,CASES,cases) $(call knob,MODELS,models) \
-	$(if $(filter-out 0 no false off,$(THOROUGH)),--thorough)
-SIMULATION = $(call knob,SIM,sim) $(call knob,TIMEOUT,timeout) \
-	$(if $(filter-out 0 no false off,$(WAVES)),--waves)
-MUTATION = $(call knob,SEED,seed) $(call knob,MUTANTS,mutants)
+inherited := $(foreach knob,$(knobs),$(if $(filter environment,$(origin $(knob))),$(knob)))
+foreign := $(if $(strip $(inherited)),$(shell $(PYTHON) scripts/check_knobs.py --foreign $(inherited)))
+$(foreach knob,$(foreign),$(eval override $(knob) :=))
+export $(knobs)
+lower = $(shell echo $(1) | tr A-Z a-z)
+folded = $(subst O,o,$(subst N,n,$(subst Y,y,$(subst E,e,$(subst S,s,$(subst T,t,$(subst R,r,$(subst U,u,$(1)))))))))
+switch = $(if $(filter 1 on yes true,$(call folded,$($(1)))),--$(call lower,$(1)))
+valued = $(if $(value $(1)),"--$(call lower,$(1))=$$$(1)")
+FLAGS = $(strip $(foreach knob,$(knobs.$@),$(call $(if $(filter WAVES THOROUGH,$(knob)),switch,valued),$(knob))))
 
-.PHONY: regress waves setup test test-long test-models lint bench plots clean help venv venv-dev
+# What each target's last run left in sim_build. It goes first, however this run ends.
+parts := regress lint coverage mutate formal synth params
+$(foreach each,$(parts),$(eval verdicts.$(each) := report/$(each).json report/index.html))
+verdicts.regress += results.xml
+verdicts.coverage += report/coverage.info
+verdicts.params += params/*/results.xml params/*/report/regress.json
+verdicts.signoff := $(foreach each,$(parts),$(verdicts.$(each))) report/layers.json
+verdicts.sweep := report/sweep.json
+forget = stale=$$(rm -f $(addprefix sim_build/,$(sort $(foreach goal,$(1),$(verdicts.$(goal))))) 2>&1) \
+	|| { echo "npu-dv: sim_build: its results are stale, and cannot be removed; make it writable" >&2; exit 2; }
+
+.PHONY: forget check-knobs regress waves setup test test-long test-models lint bench plots clean help venv venv-dev
 .PHONY: clean-cache bugs coverage mutate formal synth params sweep signoff
 
 regress: venv ## Run the benches (the default)
-	@$(NPU_DV) regress $(SCOPE) $(TESTS) $(SIMULATION)
+	@exec $(NPU_DV) regress $(FLAGS)
 
 waves: venv ## Open the last failure's waveform in GTKWave
-	@$(NPU_DV) waves
+	@exec $(NPU_DV) waves
 
 setup: venv ## Only install: .venv, and the simulators in your cache
-	@$(NPU_DV) setup
+	@exec $(NPU_DV) setup
 
 test: venv-dev ## Test the models, the RTL and the environment itself
 	@$(VENV_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal \
@@ -48,40 +73,40 @@ lint: venv-dev ## ruff, mypy, import-linter and Verilator -Wall
 	@$(VENV_PYTHON) -m ruff format --check .
 	@$(VENV_PYTHON) -m mypy
 	@.venv/bin/lint-imports --no-cache --no-logo
-	@$(NPU_DV) lint $(REPLACED) $(call knob,DESIGN,design)
+	@exec $(NPU_DV) lint $(FLAGS)
 
 coverage: venv ## Close functional coverage; measure line, branch and toggle
-	@$(NPU_DV) coverage $(SCOPE) $(call knob,BUDGET,budget)
+	@exec $(NPU_DV) coverage $(FLAGS)
 
 mutate: venv ## Plant faults, and score how many the benches catch
-	@$(NPU_DV) mutate $(SCOPE) $(MUTATION)
+	@exec $(NPU_DV) mutate $(FLAGS)
 
 formal: venv ## Prove the stream rules, the rounding shift and the clamp
-	@$(NPU_DV) formal $(SCOPE)
+	@exec $(NPU_DV) formal $(FLAGS)
 
 synth: venv ## Cells, memory bits and logic depth of each block
-	@$(NPU_DV) synth $(SCOPE)
+	@exec $(NPU_DV) synth $(FLAGS)
 
 params: venv ## The regression on three other builds of the NPU
-	@$(NPU_DV) params $(SCOPE)
+	@exec $(NPU_DV) params $(FLAGS)
 
 signoff: venv ## All of the above, into sim_build/report/index.html
-	@$(NPU_DV) signoff $(SCOPE) $(MUTATION) $(call knob,BUDGET,budget)
+	@exec $(NPU_DV) signoff $(FLAGS)
 
 sweep: venv ## Measure the vector unit's accuracy on the RTL
-	@$(NPU_DV) sweep $(REPLACED) $(call knob,TEST,test) $(WHERE) $(SIMULATION)
+	@exec $(NPU_DV) sweep $(FLAGS)
 
 bench: venv ## Measure speed
-	@$(NPU_DV) bench $(call knob,TEST,test) $(call knob,MODELS,models)
+	@exec $(NPU_DV) bench $(FLAGS)
 
 plots: venv-dev ## Draw the plots in docs from the last make bench
 	@$(VENV_PYTHON) scripts/plot_performance.py
 
-clean: ## Empty sim_build
+clean: check-knobs ## Empty sim_build
 	@find sim_build -mindepth 1 ! -path sim_build/.gitignore -delete
 
 clean-cache: venv ## Empty the cache of builds, but for those in use
-	@$(NPU_DV) cache --clear
+	@exec $(NPU_DV) cache --clear
 
 help: ## Show this
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 13
@@ -90,8 +115,19 @@ help: ## Show this
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
 	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  THOROUGH=1  SCHEDULER=address  EXTRAS=tosa,farm'
 
-venv:
+venv: check-knobs
 	@$(PYTHON) scripts/make_venv.py "$$EXTRAS"
 
-venv-dev:
-	@$(PYTHON) scripts/make_venv.py dev
+venv-dev: check-knobs
+	@$(PYTHON) scripts/make_venv.py "dev,$$EXTRAS"
+
+forget:
+	@$(call forget,$(GOALS))
+
+check-knobs: forget
+	+@$(PYTHON) scripts/check_knobs.py $$PPID '$(GOALS)' \
+		$(foreach table,$(tables),'$(table:knobs.%=%) $($(table))')
+
+.DEFAULT:
+	@$(call forget,regress)
+	@echo 'npu-dv: make has no such target; a knob is NAME=VALUE, and `make help` lists both:' '$(subst ',,$@)' >&2; exit 2

@@ -1,45 +1,25 @@
-"""The npu-dv command."""
+"""The npu-dv command. It imports the rest only once it is ready for any way of ending."""
 
 import argparse
+import difflib
 import io
-import signal
+import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
+from contextlib import suppress
+from importlib import import_module
+from itertools import pairwise
 from typing import NoReturn
 
-from npu_dv.commands import (
-    attribute,
-    bench,
-    cache,
-    conformance,
-    coverage,
-    doctor,
-    fetch,
-    formal,
-    init,
-    inspect,
-    lint,
-    mutate,
-    params,
-    regress,
-    replay,
-    report,
-    run,
-    setup,
-    signoff,
-    sweep,
-    synth,
-    waves,
-)
-from npu_dv.kit.core.errors import ToolError, UsageError
-from npu_models import ModelError
+from npu_dv.kit.core.errors import OutputError, ToolError, UsageError
+from npu_dv.kit.core.interruption import INTERRUPTED, catch_signals, ignore_signals, signals_held
 
 COMMANDS = (
-    *(init, regress, run, inspect, conformance, fetch, attribute, replay, waves),
-    *(lint, coverage, mutate, formal, synth, params, sweep, signoff, report),
-    *(bench, doctor, setup, cache),
+    *("init", "regress", "run", "inspect", "conformance", "fetch", "attribute", "replay", "waves"),
+    *("lint", "coverage", "mutate", "formal", "synth", "params", "sweep", "signoff", "report"),
+    *("bench", "doctor", "setup", "cache"),
 )
+_RUNS_NOTHING = {"-h", "--help", "--version", "--list"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -48,6 +28,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
     parser = _Parser(
         prog="npu-dv",
         description="Verify an NPU with cocotb, and run models on its RTL.",
@@ -55,34 +37,117 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"npu-dv {version('npu-dv')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in COMMANDS:
-        name, about = module.__name__.rpartition(".")[2], module.__doc__
+    for name in COMMANDS:
+        module = import_module(f"npu_dv.commands.{name}")
+        about = module.__doc__
         # Abbreviations would stop working whenever a flag is added.
         command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         module.add_arguments(command)
-        command.set_defaults(main=module.main)
+        command.set_defaults(main=module.main, command=name)
     return parser
 
 
-def _interrupt_once(*_: object) -> NoReturn:
-    """A second signal must not break off the stopping of simulators and the closing of waves."""
-    for each in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(each, signal.SIG_IGN)
-    raise KeyboardInterrupt
+def _forget_verdicts(words: Sequence[str], *, broke_off: bool = False) -> None:
+    """By the words alone, which may not parse. A broken sign-off keeps the parts that it did."""
+    from pathlib import Path
+
+    from npu_dv.kit.core import paths, verdicts
+
+    def value_of(flag: str) -> str:
+        given = [n for before, n in pairwise(words) if before == flag]
+        given += [n.removeprefix(f"{flag}=") for n in words if n.startswith(f"{flag}=")]
+        return given[-1] if given else ""
+
+    if _RUNS_NOTHING.isdisjoint(words):
+        named = [each for each in words if each in COMMANDS][:1]
+        for command in named or difflib.get_close_matches("".join(words[:1]), COMMANDS, 1, 0.8):
+            output = Path(value_of("--build-dir") or paths.DEFAULT_OUTPUT)
+            if broke_off and command == "signoff":
+                paths.remove(output / "results.xml")
+            else:
+                verdicts.forget(command, output)
+        verdicts.forget_report(Path(value_of("--json")))
+
+
+def _run(words: Sequence[str]) -> int:
+    from npu_dv.commands.environment import apply_environment
+    from npu_models import ModelError
+
+    try:
+        arguments = _parser().parse_args(words)
+    except SystemExit:  # after --help
+        return 0
+    apply_environment(arguments.command, arguments, {each.partition("=")[0] for each in words})
+    try:
+        return int(arguments.main(arguments))
+    except ModelError as error:
+        raise UsageError(error) from error
+
+
+def _ending(error: BaseException) -> tuple[int, object] | None:
+    """Its exit status and message. None is for a bug of ours, which keeps its traceback."""
+    from npu_dv.kit.core.room import NO_ROOM, no_room
+
+    cause = (error.__cause__ or error) if isinstance(error, OutputError) else error
+    if INTERRUPTED.is_set() or isinstance(error, KeyboardInterrupt):
+        return 130, "interrupted"
+    if isinstance(cause, BrokenPipeError):
+        return 141, "stopped, as its output was closed"
+    if isinstance(error, OutputError):
+        return 3, f"its output cannot be written ({error}); send it elsewhere"
+    if isinstance(error, OSError):
+        place, reason = error.filename or "a file cannot be written", error.strerror or error
+        return 3, no_room(place, reason) if error.errno in NO_ROOM else _of_a_file(error)
+    if isinstance(error, UsageError | ToolError):
+        return 3 if isinstance(error, ToolError) else 2, error
+    if isinstance(error, ModuleNotFoundError):
+        return 3, f"{error}; install npu-dv again, or delete .venv in a checkout"
+    return None
+
+
+def _of_a_file(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}; see that it is there and that you may use it"
+
+
+def _flush_output() -> None:
+    """What cannot be written is dropped, or Python would try again as it exits."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            raise OutputError(error.strerror) from error
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a user's name may be beyond its encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, _interrupt_once)
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, _interrupt_once)
+    words = sys.argv[1:] if argv is None else argv
     try:
-        arguments = _parser().parse_args(argv)
-        return int(arguments.main(arguments))
-    except (UsageError, ModelError, ToolError) as error:
-        print(f"npu-dv: {error}", file=sys.stderr)
-        return 3 if isinstance(error, ToolError) else 2
-    except KeyboardInterrupt:
-        print("npu-dv: interrupted", file=sys.stderr)
-        return 130
+        try:
+            with signals_held():
+                catch_signals()
+                _forget_verdicts(words)
+            if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be beyond its encoding
+                sys.stdout.reconfigure(errors="backslashreplace")
+            status = _run(words)
+            _flush_output()
+        finally:
+            ignore_signals()
+        if INTERRUPTED.is_set():
+            raise KeyboardInterrupt
+        return status
+    except (Exception, KeyboardInterrupt) as error:
+        ending = _ending(error)
+        # Results that are complete outlast a reader that has seen enough.
+        with suppress(UsageError, ToolError):
+            if not ending or ending[0] != 141:
+                _forget_verdicts(words, broke_off=True)
+        if not ending:
+            raise
+    with suppress(OutputError):
+        _flush_output()
+    with suppress(OSError):
+        print(f"npu-dv: {ending[1]}", file=sys.stderr)
+    with suppress(OutputError):
+        _flush_output()
+    return ending[0]

@@ -8,6 +8,7 @@ from npu_dv.kit.run import console
 from npu_dv.kit.run.parts import write_part
 from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff.lint import with_icarus, with_verilator
+from npu_dv.kit.signoff.page import refresh_page
 from npu_dv.kit.sim.toolchain import toolchain
 from npu_dv.npu.benches import block_ref
 from npu_models import NpuConfig
@@ -46,5 +47,6 @@ def main(arguments: argparse.Namespace) -> int:
         figures,
         passed=not complaints,
     )
+    refresh_page(arguments.build_dir, suite, arguments.rtl)
     console.say(f"{'FAILED' if complaints else 'PASSED'}: -Wall on {runs} elaborations")
     return int(bool(complaints))

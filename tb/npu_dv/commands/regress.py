@@ -8,8 +8,10 @@ from npu_dv.commands.suites import suite_of
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import console
-from npu_dv.kit.run.regression import MOST_SEEDS, Selection, chosen_jobs, forget_results, regress
+from npu_dv.kit.run.cocotb_filter import filtered
+from npu_dv.kit.run.regression import MOST_SEEDS, Selection, chosen_jobs, regress
 from npu_dv.kit.run.runner import exit_status
+from npu_dv.kit.signoff.page import refresh_page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    if not arguments.list:
-        forget_results(arguments.build_dir)
     if arguments.cases and not arguments.cases.is_dir():
         raise UsageError(f"{arguments.cases}: no such folder; CASES names one with kept cases")
     if arguments.models and arguments.block and "top" not in arguments.block:
@@ -49,9 +49,12 @@ def main(arguments: argparse.Namespace) -> int:
         cases=arguments.cases or paths.DEFAULT_CASES,
         thorough=arguments.thorough,
     )
+    selection = filtered(selection)
     if arguments.list:
         for job in chosen_jobs(selection, small=True):
             about = "A kept case, or a model." if job.given else job.bench.tests()[job.test].purpose
             console.say(f"{job.name:25} {about}")
         return 0
-    return exit_status(regress(selection, options.settings(arguments)))
+    status = exit_status(regress(selection, options.settings(arguments)))
+    refresh_page(arguments.build_dir, selection.suite, arguments.rtl)
+    return status

@@ -3,10 +3,12 @@
 import multiprocessing
 import tempfile
 from collections.abc import Mapping, Sequence
+from multiprocessing import resource_tracker
 from pathlib import Path
 
 from npu_dv.inference.runtimes import child
 from npu_dv.inference.runtimes.child import LITERT_REFERENCE, TFLM, Excerpt
+from npu_dv.kit.core.interruption import signals_held
 from npu_models import ModelError
 from npu_models.graph.model import Model, Step
 from npu_models.numerics.arrays import Array
@@ -14,7 +16,7 @@ from npu_models.numerics.arrays import Array
 SECONDS = 600
 # Forks of a server that has done these imports start in milliseconds.
 _PRELOADED = [
-    "npu_dv.cli",
+    "npu_dv.inference.runtimes.child",
     "ai_edge_litert.schema_py_generated",
     "ai_edge_litert.interpreter",
     "tflite_micro.python.tflite_micro.runtime",
@@ -43,9 +45,10 @@ def run_on(
     with tempfile.TemporaryDirectory(prefix="npu-dv-") as folder, answers:
         log = Path(folder) / "log"
         process = children.Process(target=child.serve, args=(runtime, excerpt, str(log), writer))
-        with writer:
-            process.start()
+        resource_tracker.ensure_running()  # which would let the signals through again
         try:
+            with writer, signals_held():  # Ctrl-C is for this process, which stops the child
+                process.start()
             if not answers.poll(SECONDS):
                 raise RefusedError(f"no answer in {SECONDS} s")
             return dict(zip(outputs, answers.recv(), strict=True))
@@ -53,8 +56,9 @@ def run_on(
             lines = log.read_text(errors="replace").strip().splitlines() or ["it aborted"]
             raise RefusedError(lines[-1 if lines[0].startswith("Process") else 0][:300]) from None
         finally:
-            process.kill()
-            process.join()
+            if process.pid:
+                process.kill()
+                process.join()
 
 
 def run_step(model: Model, step: Step, values: Mapping[int, Array]) -> tuple[str, dict[int, Array]]:

@@ -11,3 +11,7 @@ class BenchError(UsageError):
 
 class ToolError(Exception):
     """A tool is missing or failed: exit status 3."""
+
+
+class OutputError(Exception):
+    """Nothing more can be printed. It is no OSError, so that none takes it for one of a file's."""

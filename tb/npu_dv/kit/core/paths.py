@@ -7,16 +7,18 @@ import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
-import npu_models.numerics
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.core.room import NO_ROOM, no_room
 
 PACKAGE = Path(__file__).resolve().parents[2]
-MODELS_PACKAGE = Path(npu_models.numerics.__file__).resolve().parents[1]
+# Not by importing it, which takes as long as loading numpy
+MODELS_PACKAGE = Path(getattr(find_spec("npu_models"), "origin", "")).resolve().parent
 # A wheel carries rtl/ and examples/ inside the package; a checkout has them at its root.
 _ROOT = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
 RTL = _ROOT / "rtl"
@@ -65,6 +67,8 @@ def written_whole(path: Path, *, replacing: bool = True) -> Iterator[Path]:
         finally:
             scratch.unlink(missing_ok=True)
     except OSError as error:
+        if error.errno in NO_ROOM:
+            raise no_room(path, error.strerror) from error
         raise UsageError(f"{path}: {error.strerror}; choose a place that you can write") from error
 
 
@@ -75,9 +79,13 @@ def write_text(path: Path, text: str) -> None:
 
 def remove(path: Path) -> None:
     try:
-        path.unlink(missing_ok=True)
+        if os.path.lexists(path):
+            path.unlink(missing_ok=True)
     except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}; choose a place that you can write") from error
+        raise UsageError(
+            f"{path}: {error.strerror}, so this stale result stays; choose a place that you can "
+            "write"
+        ) from error
 
 
 def require_writable(path: Path) -> None:

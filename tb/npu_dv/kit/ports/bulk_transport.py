@@ -10,6 +10,7 @@ import numpy as np
 from cocotb.triggers import Timer
 
 from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.core.room import watch_room
 from npu_dv.kit.ports import protocol
 from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.ports.harness import checked_channels, record_columns
@@ -39,6 +40,7 @@ class BulkTransport:
         await Timer(1, "ns")  # lets the rest of that clock edge happen
         if STOP_FILE.exists():
             raise InterruptedError("the runner asked the simulator to stop")
+        watch_room(Path())  # before the files that filled the disk are taken away
 
         self.cycle = int(control.cycle.value)
         received = {each.name: _read_sink(n, each) for n, each in enumerate(wiring.sinks)}

@@ -1,9 +1,11 @@
 """Progress and tables on the terminal."""
 
+import errno
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import rich.box
 import rich.console
@@ -12,6 +14,7 @@ import rich.table
 from rich.text import Text
 
 from npu_dv.kit.check.bins import scored
+from npu_dv.kit.core.errors import OutputError
 from npu_dv.kit.run.follow_up import by_signature
 from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.runner import Result, Settings
@@ -19,9 +22,21 @@ from npu_dv.kit.run.runner import Result, Settings
 SHOWN_FAILURES = 10
 
 
+class _Console(rich.console.Console):
+    def print(self, *things: Any, **options: Any) -> None:
+        try:
+            super().print(*things, **options)
+        except OSError as error:
+            raise OutputError(error.strerror) from error
+
+    def on_broken_pipe(self) -> None:
+        """rich would exit with 1, which says that the design failed."""
+        raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
+
+
 def _console() -> rich.console.Console:
     # Users' paths and names must never be read as markup.
-    console = rich.console.Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 200
     return console

@@ -9,7 +9,7 @@ from npu_dv.kit.bench.case_file import kept_jobs
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.sampler import Sampler
 from npu_dv.kit.check.bins import scored
-from npu_dv.kit.core import paths
+from npu_dv.kit.core import paths, verdicts
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import bin_store, console, junit
 from npu_dv.kit.run.follow_up import by_signature, follow_up
@@ -106,8 +106,7 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
 
 def forget_results(output: Path) -> Path:
     """A run that breaks off must not leave an earlier verdict to be read as its own."""
-    paths.remove(output / "report" / "regress.json")
-    paths.remove(output / "results.xml")
+    verdicts.forget("regress", output)
     return output / "results.xml"
 
 

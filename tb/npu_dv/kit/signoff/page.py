@@ -68,6 +68,13 @@ def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
     }
 
 
+def refresh_page(output: Path, suite: Suite, rtl: Path | None) -> None:
+    """After a regression or lint, which make no page unless other parts have been run."""
+    others = (name for name in suite.parts if name not in ("regress", "lint"))
+    if any((output / "report" / f"{name}.json").exists() for name in others):
+        write_page(output, suite, suite.fingerprint(rtl))
+
+
 def write_page(output: Path, suite: Suite, sources: str) -> bool:
     """Returns whether everything is green."""
     parts = {}

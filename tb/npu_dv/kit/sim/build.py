@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError, UsageError
+from npu_dv.kit.core.room import require_room
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.sim import cache
 from npu_dv.kit.sim.simulator import FOLDER, Recipe, Simulator
@@ -130,6 +131,7 @@ class Builder:
     def _run(self, command: Sequence[str], recipe: Recipe, built: Path, top: str) -> None:
         own = {name: text.replace(FOLDER, str(built)) for name, text in recipe.environment.items()}
         own |= cache.compiler_cache_limit() | {"MAKEFLAGS": self.slots.make_flags}
+        own["TMPDIR"] = str(built)  # a compiler that is stopped leaves its files
         with subprocess.Popen(
             [word.replace(FOLDER, str(built)) for word in command],
             cwd=built,
@@ -143,6 +145,7 @@ class Builder:
             start_new_session=True,
         ) as done:
             printed = _output_of(done, self._stop)
+        require_room(built, printed if done.returncode else "")
         if done.returncode == 0:
             return
         lines = self.simulator.legible(printed).strip().splitlines()

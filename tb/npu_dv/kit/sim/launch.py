@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.core.failure import Failure
+from npu_dv.kit.core.room import require_room, watch_room
 from npu_dv.kit.ports.design import VERILOG
 from npu_dv.kit.ports.harness import HARNESS
 from npu_dv.kit.ports.transport import CLOCK_NS, PULSE_FILE, STOP_FILE
@@ -77,6 +78,7 @@ def simulate(
             raise
         if server.busy and not (launch.folder / LOG_FILE).stat().st_size:
             (launch.folder / LOG_FILE).write_bytes(server.own_log())
+    require_room(launch.folder)  # or a file that was cut short would decide the verdict
     if status is None:
         line = (
             f"hang: no cycle passed for {launch.timeout:g} s; look for a loop without delay in "
@@ -91,6 +93,7 @@ def _wait(server: Process, launch: Launch, stop: Stop) -> int | None:
     while (status := server.status(0.05)) is None:
         if stop.wait(0):
             raise InterruptedError
+        watch_room(launch.folder)
         if (latest := pulse.stat().st_size) != size:
             size, deadline = latest, time.monotonic() + launch.timeout
         elif time.monotonic() > deadline:

@@ -6,6 +6,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from npu_dv.kit.core.cocotb_variables import HANDED_ON
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.sim import conda
 
@@ -24,6 +25,7 @@ class Toolchain:
 
     def environment(self) -> dict[str, str]:
         kept = {name: text for name, text in os.environ.items() if not _FOREIGN.fullmatch(name)}
+        kept |= {name: os.environ[name] for name in HANDED_ON if name in os.environ}
         if self.prefix is None:
             return kept
         kept = {name: text for name, text in kept.items() if not _FOREIGN_TO_PINNED.fullmatch(name)}
