@@ -323,4 +323,32 @@ module npu_top
   logic unused_engines_fields;
   assign unused_engines_fields = ^{source, target, copy, source_pixels, target_pixels};
 
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+
+  function automatic logic within_words(input logic [ADDRESS_BITS-1:0] address,
+                                        input logic [23:0] base, input logic [23:0] channels,
+                                        input logic [ADDRESS_BITS:0] pixels);
+    return 32'(address) - 32'(base) < 32'(pixels) * ((32'(channels) + LANES - 1) >> LANE_BITS);
+  endfunction
+
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (engines_rst_n && was_reset) begin
+      assert (!result_valid || kind.copy ||
+              within_words(write_address, target.address,
+                           kind.wide ? 24'(4 * LANES) : target.channels, target_pixels))
+      else $error("a result lies outside its target");
+      assert (!request_valid || !kind.has_window || fetching || !wanted[0] ||
+              within_words(addresses[ADDRESS_BITS-1:0], source.address, source.channels,
+                           source_pixels))
+      else $error("a tap lies outside its source");
+      assert (!(convolver_valid && apu_valid) && !(vector_valid && (convolver_valid || apu_valid)))
+      else $error("two engines give results at once");
+    end
+  end
+  /* verilator coverage_on */
+`endif
+
 endmodule

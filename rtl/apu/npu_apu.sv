@@ -223,4 +223,22 @@ module npu_apu
   assign fault_o = (pool_valid && pool_faults != 0) || (eltwise_valid && eltwise_faults != 0) ||
       (softmax_valid && softmax_fault) || (reduce_valid && reduce_faults != 0);
 
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  logic [4:0] results;
+  assign results = {pool_valid, eltwise_valid, softmax_valid, lookup_valid, reduce_valid};
+
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (entries_q <= 256)
+      else $error("the table overflows");
+      assert ((results & (results - 1'b1)) == 0)
+      else $error("two results collide");
+    end
+  end
+  /* verilator coverage_on */
+`endif
+
 endmodule

@@ -167,4 +167,17 @@ module npu_eltwise
     result_scale.reserved1
   };
 
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (!is_b_q || s_axis_tvalid)
+      else $error("an a has no b");
+    end
+  end
+  /* verilator coverage_on */
+`endif
+
 endmodule

@@ -136,4 +136,17 @@ module npu_activation_memory
       .payload_o({tag_o, filled_o, words_o})
   );
 
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (served_q == 0 || (request_valid_i && (served_q & ~wanted_i) == 0))
+      else $error("a request changed while it was half served");
+    end
+  end
+  /* verilator coverage_on */
+`endif
+
 endmodule

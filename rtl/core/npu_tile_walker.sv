@@ -31,6 +31,12 @@ module npu_tile_walker #(
   logic [$clog2(ROWS)-1:0] slot_q;
   logic last_column, last_pixel, tile_full;
 
+  // From 2^16 on a corner is past any image. It stays there, rather than wrap back into one.
+  function automatic logic [PLACE_BITS-1:0] next_corner(input logic [PLACE_BITS-1:0] corner,
+                                                        input logic [15:0] stride);
+    return corner + PLACE_BITS'(stride & {16{corner[PLACE_BITS-1] || !corner[16]}});
+  endfunction
+
   assign top = -PLACE_BITS'(pad_top_i);
   assign left = -PLACE_BITS'(pad_left_i);
   assign last_column = columns_left_q == 1;
@@ -61,12 +67,25 @@ module npu_tile_walker #(
       slot_q <= tile_full ? '0 : slot_q + 1'b1;
 
       columns_left_q <= last_column ? output_width_i : columns_left_q - 1'b1;
-      x_q <= last_column ? left : x_q + PLACE_BITS'(stride_x_i);
+      x_q <= last_column ? left : next_corner(x_q, stride_x_i);
       if (last_column) begin
         lines_left_q <= last_pixel ? output_height_i : lines_left_q - 1'b1;
-        y_q <= last_pixel ? top : y_q + PLACE_BITS'(stride_y_i);
+        y_q <= last_pixel ? top : next_corner(y_q, stride_y_i);
       end
     end
   end
+
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (lines_left_q != 0 && columns_left_q != 0)
+      else $error("the walk has left the target");
+    end
+  end
+  /* verilator coverage_on */
+`endif
 
 endmodule

@@ -31,8 +31,10 @@ module npu_window_walker
     output read_tag_t                    tag_o
 );
 
-  // Positions wrap, so that one in the padding above or left of the image compares as very large.
-  localparam int PLACE_BITS = 18;
+  // A corner lies within 17 bits and a sign, and a tap stops once it is 2^17 from its corner. So
+  // their sum never wraps, and one in the padding above or left of the image compares as very large.
+  localparam int PLACE_BITS = 19;
+  localparam int FAR_TAP_BIT = 17;
   localparam int LANE_BITS = $clog2(LANES);
 
   logic next_valid, next_last, tile_valid_q, tile_last_q, take_tile;
@@ -71,6 +73,11 @@ module npu_window_walker
   logic [LANE_BITS-1:0] last_lane;
   logic [LANE_BITS:0] lanes;
   logic finished_q, issue, last_block, last_column, last_tap, last_group;
+
+  function automatic logic [PLACE_BITS-1:0] next_tap(input logic [PLACE_BITS-1:0] tap,
+                                                     input logic [15:0] dilation);
+    return tap + PLACE_BITS'(dilation & {16{!tap[FAR_TAP_BIT]}});
+  endfunction
 
   assign last_input_block = last_input_channel_i[CHANNEL_BITS-1:LANE_BITS];
   assign last_block = !all_channels_i || later_blocks_q == 0;
@@ -126,11 +133,11 @@ module npu_window_walker
         block_offset_q <= last_block ? '0 : block_offset_q + block_words_i;
         if (last_block) begin
           kernel_columns_left_q <= last_column ? window_i.kernel_x : kernel_columns_left_q - 1'b1;
-          tap_x_q <= last_column ? '0 : tap_x_q + PLACE_BITS'(window_i.dilation_x);
+          tap_x_q <= last_column ? '0 : next_tap(tap_x_q, window_i.dilation_x);
         end
         if (last_column) begin
           kernel_rows_left_q <= last_tap ? window_i.kernel_y : kernel_rows_left_q - 1'b1;
-          tap_y_q <= last_tap ? '0 : tap_y_q + PLACE_BITS'(window_i.dilation_y);
+          tap_y_q <= last_tap ? '0 : next_tap(tap_y_q, window_i.dilation_y);
         end
         if (last_tap && tile_last_q) begin
           finished_q <= last_group;

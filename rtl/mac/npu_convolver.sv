@@ -171,7 +171,7 @@ module npu_convolver
   assign result_valid_o = requant_valid || plane_valid;
   assign result_o = wide_i ? plane : requantized;
   assign unused_tag = ^{tap_tag_i.target, tap_tag_i.last_lane};
-  assign fault_o = requant_valid && faults != 0;
+  assign fault_o = (requant_valid && faults != 0) || (wide_i && sum_valid && sum_faults != 0);
 
   always_ff @(posedge clk_i) begin
     if (!rst_ni) begin
@@ -269,5 +269,22 @@ module npu_convolver
       .m_axis_tuser (faults),
       .m_axis_tlast (unused_last)
   );
+
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (!acc_valid || unused_scales_valid)
+      else $error("a sum has come before its scale");
+      assert (!fetch || loaded_ready)
+      else $error("a MATMUL's weights overflow the ring");
+      assert (!requant_valid || !plane_valid)
+      else $error("two results collide");
+    end
+  end
+  /* verilator coverage_on */
+`endif
 
 endmodule

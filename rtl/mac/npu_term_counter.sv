@@ -24,4 +24,17 @@ module npu_term_counter #(
     else if (step_i && last_term_o) later_tiles_q <= later_tiles_q - 1'b1;
   end
 
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (terms_left_q != 0 && terms_left_q <= terms_i)
+      else $error("the count of terms is out of range");
+    end
+  end
+  /* verilator coverage_on */
+`endif
+
 endmodule

@@ -85,4 +85,17 @@ module npu_weight_loader
     end
   end
 
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (constants_left_q <= 4'(CONSTANT_WORDS))
+      else $error("the count of constants is out of range");
+    end
+  end
+  /* verilator coverage_on */
+`endif
+
 endmodule

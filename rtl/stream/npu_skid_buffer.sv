@@ -39,4 +39,17 @@ module npu_skid_buffer #(
     end
   end
 
+`ifndef SYNTHESIS
+  /* verilator coverage_off */
+  bit was_reset;
+  always @(posedge clk_i) begin
+    if (!rst_ni) was_reset <= 1'b1;
+    if (rst_ni && was_reset) begin
+      assert (valid_o || !spare_full_q)
+      else $error("a beat waits in the spare behind an empty output");
+    end
+  end
+  /* verilator coverage_on */
+`endif
+
 endmodule
