@@ -21,6 +21,8 @@ ROOT = Path(__file__).resolve().parents[1]
 NPU_DV = Path(sys.executable).with_name("npu-dv")
 DIGITS = paths.EXAMPLES / "digits"
 TIES_UP = "npu_pkg", ("(mask >> 1) + 32'(negative)", "(mask >> 1)")
+# For a test of what a bench finds by itself
+NO_ASSERTIONS = "`ifndef SYNTHESIS", "`ifdef NEVER"
 # For npu_requant: an odd number waits to become even
 SPIN = """
 int spin = 1;

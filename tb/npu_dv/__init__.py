@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from npu_dv.kit.bench.bench import Bench
     from npu_dv.kit.bench.draw import Draw
     from npu_dv.kit.bench.tests import Skip, test
+    from npu_dv.kit.bench.timing import Timing
     from npu_dv.kit.bench.waiver import Waiver
     from npu_dv.kit.check.bins import Bins
     from npu_dv.kit.check.rules import Exact, Pearson, Tolerance, Ulps, Within
@@ -57,6 +58,7 @@ __all__ = [
     "Stalls",
     "Static",
     "Stream",
+    "Timing",
     "Tolerance",
     "Ulps",
     "Unsigned",
@@ -71,6 +73,7 @@ _HOMES = {
     "npu_dv.kit.bench.bench": ("Bench",),
     "npu_dv.kit.bench.draw": ("Draw",),
     "npu_dv.kit.bench.tests": ("Skip", "test"),
+    "npu_dv.kit.bench.timing": ("Timing",),
     "npu_dv.kit.bench.waiver": ("Waiver",),
     "npu_dv.kit.check.bins": ("Bins",),
     "npu_dv.kit.check.rules": ("Exact", "Pearson", "Tolerance", "Ulps", "Within"),

@@ -157,7 +157,7 @@ def test_edges_finds_a_threshold_that_chance_would_not(tmp_path):
         "    def reference(self, x): return x >= 912345678\n"
     )
     done = regress(tmp_path)
-    assert "FAIL over.edges" in done.stdout and "FAILED: 1 of 3" in done.stdout
+    assert "FAIL over.edges" in done.stdout and "FAILED: 1 of 4" in done.stdout
     assert "x=912345678 " in done.stdout
 
 

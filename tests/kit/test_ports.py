@@ -38,7 +38,7 @@ def test_the_good_designs_pass_and_name_what_is_unchecked(designs, sim):
     assert done.returncode == 0, done.output
     assert "unchecked in handshakes: d_sum[9:9], status\n" in done.stdout
     assert "skipped: magnitude.edges is not run: no input is a number" in done.stdout
-    assert "PASSED: 14 tests" in done.stdout and "1 skipped, 2 unchecked" in done.stdout
+    assert "PASSED: 19 tests" in done.stdout and "1 skipped, 2 unchecked" in done.stdout
     suites = ElementTree.parse(designs / "sim_build/results.xml").getroot()
     assert [each.get("value") for each in suites.iter("property")] == ["d_sum[9:9]", "status"]
     assert [each.get("message")[:8] for each in suites.iter("skipped")] == ["no input"]

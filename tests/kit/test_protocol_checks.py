@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import adding, block_job, plant, play
+from support import NO_ASSERTIONS, adding, block_job, plant, play
 
 BUGS = {
     "m_axis valid dropped": (
@@ -11,6 +11,7 @@ BUGS = {
             "end else if (valid_i) begin\n      spare_full_q",
             "end else begin\n      valid_o <= 0;\n      spare_full_q",
         ),
+        NO_ASSERTIONS,
     ),
     "m_axis payload changed": (
         "npu_skid_buffer",

@@ -13,14 +13,18 @@ from npu_models.vector.lanes import operate
 
 def executed(program: Sequence[Instruction]) -> Iterator[Instruction]:
     """One pass, with its loops unrolled. LOOP and AGAIN are left out."""
+    return (each for each in stepped(program) if each.operation < Code.LOOP)
+
+
+def stepped(program: Sequence[Instruction]) -> Iterator[Instruction]:
+    """Every instruction of one pass, in the order in which the sequencer gives them."""
     position = loop_start = repeats = 0
     while True:
         instruction, position = program[position], position + 1
+        yield instruction
         if instruction.operation == Code.LOOP:
             loop_start, repeats = position, instruction.immediate % 2**16
-        elif instruction.operation != Code.AGAIN:
-            yield instruction
-        elif repeats:
+        elif instruction.operation == Code.AGAIN and repeats:
             position, repeats = loop_start, repeats - 1
         if instruction.operation == Code.FINISH:
             return

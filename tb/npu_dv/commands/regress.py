@@ -26,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="more resets, longer idles and the longest counts, as in sign-off",
     )
+    about = "leave rate and latency unchecked, for RTL that is meant to be slower"
+    add("--no-timing", dest="timed", action="store_false", help=about)
     add("--list", action="store_true", help="list the chosen tests and run nothing")
     add(
         "--cases", type=Path, metavar="DIR", help="kept cases, in a folder a block (default: cases)"
@@ -48,11 +50,14 @@ def main(arguments: argparse.Namespace) -> int:
         seeds=arguments.seeds,
         cases=arguments.cases or paths.DEFAULT_CASES,
         thorough=arguments.thorough,
+        timed=arguments.timed,
     )
     selection = filtered(selection)
     if arguments.list:
         for job in chosen_jobs(selection, small=True):
-            about = "A kept case, or a model." if job.given else job.bench.tests()[job.test].purpose
+            about = job.skip or (
+                "A kept case, or a model." if job.given else job.bench.tests()[job.test].purpose
+            )
             console.say(f"{job.name:25} {about}")
         return 0
     status = exit_status(regress(selection, options.settings(arguments)))

@@ -27,7 +27,7 @@ class Block(Bench):
 
     def __init__(self, config: NpuConfig | None = None, design: Design | None = None) -> None:
         config = config or NpuConfig()
-        super().__init__(None, design or self.our_design(config))
+        super().__init__(None, design or replace(self.our_design(config), reset_cycles=1))
         self.config = config
 
     @classmethod

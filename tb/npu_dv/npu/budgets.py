@@ -1,7 +1,10 @@
 """The most cycles that a model's inference may take with no stalls."""
 
+import difflib
 import hashlib
+import re
 import tomllib
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,7 +32,7 @@ class Budgets:
 
     def __init__(self, cases: Path, config: NpuConfig) -> None:
         self._ours_apply = replace(config, vector_unit=1) == NpuConfig()
-        self._own = _read(cases / FILE)
+        self._path, self._own = cases / FILE, _read(cases / FILE)
 
     def of(self, name: str, path: Path) -> int | None:
         if name in self._own:
@@ -37,6 +40,19 @@ class Budgets:
         known = {sha256 for _, file, sha256 in MODELS if file == path.name}
         is_ours = path == DIGITS or hashlib.sha256(path.read_bytes()).hexdigest() in known
         return RECORDED.get(path.stem) if self._ours_apply and is_ours else None
+
+    def unmatched(self, names: Collection[str]) -> list[str]:
+        """Those that may be for another folder of models. A misspelt one is refused."""
+        spare = {name.lower(): name for name in names if name not in self._own}
+        for entry in (each for each in self._own if each not in names):
+            bare = re.sub(r"(?i)^((top\.)?budget\.)?(model\.)?|\.(tflite|tosa)$", "", entry)
+            near = [spare[n] for n in difflib.get_close_matches(bare.lower(), spare, 1, 0.8)]
+            if near or bare != entry:
+                raise UsageError(
+                    f'{self._path}: "{entry}" names no model; write "{[*near, bare][0]}", which '
+                    "is a file's name below MODELS, without its suffix"
+                )
+        return [each for each in self._own if each not in names]
 
 
 def within(budget: int, name: str, job: Job) -> Job:

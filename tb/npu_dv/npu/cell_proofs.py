@@ -16,6 +16,7 @@ CELL_PROOFS = {
     "pipeline": ("npu_pipeline", "The pipeline, at 4 stages, loses, repeats and reorders nothing"),
     "rounding_shift": ("npu_pkg", "The rounding shift equals the specification for all inputs"),
     "clamp": ("npu_pkg", "The clamp equals the specification for all inputs"),
+    "packet_number": ("npu_decoder", "A reply's packet number counts through all its 24 bits"),
 }
 
 

@@ -17,15 +17,18 @@ MOST_INFERENCES = 4
 STALL = 0.1
 
 
-def model_jobs(folder: Path, config: NpuConfig, seed: int, budgets: Budgets) -> list[Job]:
+def models_in(folder: Path) -> list[tuple[str, Path]]:
     files = sorted(n for n in folder.rglob("[!.]*") if n.suffix.lower() in (".tflite", ".tosa"))
     if not files:
         raise UsageError(
             f"{folder}: no .tflite file is there, nor .tosa; MODELS names a folder with some"
         )
+    return [(".".join(path.relative_to(folder).with_suffix("").parts), path) for path in files]
+
+
+def model_jobs(folder: Path, config: NpuConfig, seed: int, budgets: Budgets) -> list[Job]:
     jobs = []
-    for path in files:
-        name = ".".join(path.relative_to(folder).with_suffix("").parts)
+    for name, path in models_in(folder):
         jobs.append(job := _job(path, name, config, seed))
         if budget := budgets.of(name, path):
             jobs.append(within(budget, PREFIX + name, job))

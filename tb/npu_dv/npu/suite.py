@@ -7,7 +7,7 @@ from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.kit.run.suite import USUAL_PARTS, Suite
 from npu_dv.npu.benches import BENCHES, block_ref
 from npu_dv.npu.budgets import DIGITS, Budgets
-from npu_dv.npu.model_tests import budget_jobs, model_jobs
+from npu_dv.npu.model_tests import budget_jobs, model_jobs, models_in
 from npu_models import NpuConfig
 
 
@@ -18,7 +18,10 @@ def our_suite(config: NpuConfig | None = None, models: Path | None = None, seed:
         if ref.name != "top":
             return []
         budgets = Budgets(cases, sizes)
-        jobs = budget_jobs(DIGITS, "digits", sizes, budgets)
+        names = ["digits", *(name for name, _ in (models_in(models) if models else ()))]
+        why = "budgets.toml names it, and it is no model in MODELS"
+        jobs = [Job(ref, f"budget.model.{n}", seed, skip=why) for n in budgets.unmatched(names)]
+        jobs += budget_jobs(DIGITS, "digits", sizes, budgets)
         return jobs + (model_jobs(models, sizes, seed, budgets) if models else [])
 
     return Suite(

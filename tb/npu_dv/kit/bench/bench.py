@@ -1,11 +1,13 @@
 """What a bench is: a design, a reference, and tests that draw operations."""
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
+from numbers import Real
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,6 +19,7 @@ from npu_dv.kit.bench.field_bins import sample_fields
 from npu_dv.kit.bench.reference import ReferenceOrigin, expected_of, joined_results, results_of
 from npu_dv.kit.bench.stimulus import Stimulus
 from npu_dv.kit.bench.tests import Test, test
+from npu_dv.kit.bench.timing import Timing, judge_timing
 from npu_dv.kit.bench.transaction import Transaction, beats_of, checked, same
 from npu_dv.kit.bench.user_code import call, is_theirs, place_of
 from npu_dv.kit.bench.waiver import Waiver
@@ -49,7 +52,7 @@ class Bench:
     name: ClassVar[str]
     design: Design
     reference: Callable[..., Any]
-    free_stimulus: ClassVar[bool] = True  # the tests random, corners and edges
+    free_stimulus: ClassVar[bool] = True  # the tests random, corners, edges and longest
     keeps_state: ClassVar[bool] = False  # then each operation starts from a reset
     items: ClassVar[tuple[int, int]] = (1, 2**20)  # the fewest and the most in a drawn operation
     stimulus: ClassVar[Any] = None  # more tests, such as an OperatorStimulus
@@ -98,6 +101,11 @@ class Bench:
             raise UsageError(f"{self.file}: " * is_theirs(str(self.file)) + str(error)) from error
 
     @property
+    def timing(self) -> Timing | None:
+        """A subclass may set it as an attribute. Without one, speed is not checked."""
+        return None
+
+    @property
     def parameters(self) -> Mapping[str, Any]:
         """Those of the top module as elaborated, local ones too."""
         return self.wiring.module.parameters
@@ -126,6 +134,11 @@ class Bench:
     def edges(self, draw: Any) -> Iterable[Any]:
         """Adjacent values between which a result changes: ties, thresholds and rails."""
         return self._stimulus.edges(draw)
+
+    @test
+    def longest(self, draw: Any) -> Iterable[Any]:
+        """The longest packets with every field at an end, and a long run that fills any buffer."""
+        return self._stimulus.longest(draw)
 
     def tests(self) -> dict[str, Test]:
         members: dict[str, Any] = {}
@@ -236,6 +249,30 @@ class Bench:
     def judge(self, case: Case, burst: Burst) -> Failure | None:
         """A check beyond the scoreboards', on a burst that has run."""
         return None
+
+    def judge_timing(self, burst: Burst) -> Failure | None:
+        """For a burst that has passed, and that no stall held up."""
+        timing = self.timing
+        if timing is not None and not isinstance(timing, Timing):
+            raise BenchError(
+                f"{self.file}: timing is {timing!r}; write Timing(rate=..., latency=...)"
+            )
+        return judge_timing(timing, burst, self.busy_cycles(burst)) if timing else None
+
+    def busy_cycles(self, burst: Burst) -> int | None:
+        """The most that a burst's operations may take at the stated rate, without the latency."""
+        assert self.timing is not None
+        if not (cycles := self.timing.cycles):
+            return self.timing.at_rate(max(map(burst.request.count, self.wiring.channels.values())))
+        answers = [call(cycles, "cycles", n.arguments(self.wiring)) for n in burst.operations]
+        with _complaining(cycles, "cycles "):
+            if not all(isinstance(each, Real) and 0 <= float(each) < 2**32 for each in answers):
+                raise ValueError("must return one number of cycles for the whole operation")
+        return math.ceil(sum(answers))
+
+    def after_reset(self, operation: Any, draw: Draw) -> Any:
+        """The operation to come straight after a reset, in a form that may rely on that."""
+        return operation
 
     def record(self, burst: Burst) -> Any:
         """What a job that asks for the design's outputs gets back of a burst."""

@@ -21,7 +21,19 @@ class Burst:
     first: int = 0  # the position in its phase of the first operation, or of the one that it serves
     owners: dict[str, list[int]] = field(default_factory=dict)  # the operation behind each expected
     loopbacks: Sequence[Loopback] = ()
+    follows_reset: bool = False  # its operations are the first after one
     exchange: Exchange = field(init=False)
+
+    @property
+    def shows_speed(self) -> bool:
+        """Whether it has operations that nothing but the design holds up."""
+        request = self.request
+        return (
+            bool(self.operations)
+            and request.drain
+            and request.traffic.is_calm
+            and not self.loopbacks
+        )
 
     def outputs(self) -> list[list[Expected]]:
         """For each operation, its expected tensors with the design's values in their place."""

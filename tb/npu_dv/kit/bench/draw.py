@@ -26,12 +26,14 @@ class Draw:
     ) -> None:
         self.rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         self.small = small
-        self.thorough = thorough and not small  # what is too long for each edit is wanted too
+        self.thorough = thorough  # what is too long for each edit is wanted too
         self.aims = aims  # coverage bins that are still empty
         self._done: set[str] = set()
 
-    def size(self, full: T, small: T) -> T:
-        return small if self.small else full
+    def size(self, full: T, small: T, thorough: T | None = None) -> T:
+        if self.small:
+            return small
+        return thorough if self.thorough and thorough is not None else full
 
     def once(self, what: str) -> bool:
         """For what is too slow to repeat under every kind of traffic."""

@@ -34,6 +34,8 @@ class Job:
     mutants: tuple[int, ...] = ()  # play the case on each of these, and send back which fail
     aims: tuple[str, ...] = ()  # empty coverage bins
     thorough: bool = False
+    timed: bool = True  # false leaves rate and latency unchecked
+    skip: str = ""  # why it cannot be run
 
     @classmethod
     def of(cls, ref: BenchRef, case: Case, *, record: bool = False) -> "Job":
@@ -53,7 +55,7 @@ class Job:
 
     @cached_property
     def transport(self) -> str:
-        return (self.given or self.bench.tests()[self.test]).transport
+        return BULK if self.skip else (self.given or self.bench.tests()[self.test]).transport
 
     @property
     def stem(self) -> str:
@@ -81,7 +83,8 @@ class Job:
             aims=self.aims,
             thorough=self.thorough,
         )
-        return replace(case, config=ref.config, design=ref.design, source=ref.source)
+        timed = case.timed and self.timed
+        return replace(case, config=ref.config, design=ref.design, source=ref.source, timed=timed)
 
 
 @tagged("Outcome")

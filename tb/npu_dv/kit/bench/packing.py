@@ -16,6 +16,7 @@ from npu_dv.kit.check.scoreboard import Scoreboard
 from npu_dv.kit.core.stopwatch import timing
 from npu_dv.kit.ports.channel import Transfer
 from npu_dv.kit.ports.stream import Beats
+from npu_dv.kit.ports.traffic import Interruption
 from npu_dv.kit.ports.transport import Request
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.arrays import Array, Shape
@@ -25,32 +26,56 @@ SETTINGS_SETTLE_CYCLES = 8
 
 def bursts_of(case: Case, bench: Bench) -> Iterator[Burst]:
     """Operations go back to back for as long as their settings stay the same."""
-    wiring, reset = bench.wiring, True
+    needs_reset, is_fresh = True, False
     for number, phase in enumerate(case.phases):
-        for step, (first, operations) in enumerate(_groups(phase, bench)):
-            reset |= bench.keeps_state
+        groups = list(_groups(phase, bench))
+        for step, (first, operations) in enumerate(groups):
+            needs_reset |= bench.keeps_state and not is_fresh
             traffic = phase.traffic.reseeded(step)
+            # A sink that stops a design through its enable looks like a hang.
             patience = max(bench.design.patience, *map(bench.patience, operations))
-            values, after_reset = bench.settings(operations[0]), reset
-            for transfer in (
-                n for each in wiring.configurators for n in each.transfers(values, after_reset)
-            ):
-                boards = _register_boards(transfer, wiring)
-                replies = {name: board.expected_beats for name, board in boards.items()}
-                request = Request(
-                    transfer.beats, traffic, replies, patience, reset, SETTINGS_SETTLE_CYCLES
-                )
-                yield Burst(request, boards, number, first=first)
-                reset = False
-            burst = _packed(
-                bench, operations, Request({}, traffic, {}, patience, reset), number, first
-            )
-            reset = phase.cut is not None
+            blank = Request({}, traffic, {}, patience + traffic.sink.holds * traffic.sink.hold)
+            is_fresh |= needs_reset
+            bursts = [
+                *_configuring(bench, operations[0], blank, is_fresh, number, first),
+                _packed(bench, operations, blank, number, first),
+            ]
+            bursts[0].request = replace(bursts[0].request, reset_first=needs_reset)
+            bursts[-1].follows_reset = is_fresh
+            needs_reset, is_fresh = phase.cut is not None, False
             if phase.cut is not None:
-                name, beats = wiring.inputs[0].name, burst.request.beats
-                cut = {**beats, name: beats[name][: phase.cut]}
-                burst.request = replace(burst.request, beats=cut, settle_cycles=0)
-            yield burst
+                name, request = bench.wiring.inputs[0].name, bursts[-1].request
+                cut = {**request.beats, name: request.beats[name][: phase.cut]}
+                bursts[-1].request = replace(request, beats=cut, settle_cycles=0)
+            elif phase.interruption and step == len(groups) - 1:
+                bursts, is_fresh = _interrupted(bursts, phase.interruption), True
+            yield from bursts
+
+
+def _configuring(
+    bench: Bench, operation: Any, blank: Request, is_fresh: bool, phase: int, first: int
+) -> Iterator[Burst]:
+    wiring, values = bench.wiring, bench.settings(operation)
+    for transfer in (n for each in wiring.configurators for n in each.transfers(values, is_fresh)):
+        boards = _register_boards(transfer, wiring)
+        replies = {name: board.expected_beats for name, board in boards.items()}
+        request = replace(
+            blank, beats=transfer.beats, replies=replies, settle_cycles=SETTINGS_SETTLE_CYCLES
+        )
+        yield Burst(request, boards, phase, first=first)
+
+
+def _interrupted(bursts: list[Burst], interruption: Interruption) -> list[Burst]:
+    """Those up to the one on which the reset falls. All but the last put settings in."""
+    if interruption.in_settings and (transfers := len(bursts) - 1):
+        whole = min(int(interruption.share * transfers), transfers - 1)
+        bursts = bursts[: whole + 1]
+        interruption = replace(interruption, share=interruption.share * transfers - whole)
+    last = bursts[-1]
+    last.request = replace(
+        last.request, interruption=interruption, settle_cycles=interruption.listen
+    )
+    return bursts
 
 
 def _groups(phase: Phase, bench: Bench) -> Iterator[tuple[int, Sequence[Any]]]:

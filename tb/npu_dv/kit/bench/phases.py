@@ -1,17 +1,16 @@
 """Draws a test's operations under every kind of traffic."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.case import Case, Phase
+from npu_dv.kit.bench.disturbances import Disturbances, filled, reset_when_full
 from npu_dv.kit.bench.draw import Draw
 from npu_dv.kit.bench.tests import BULK, COCOTBEXT, Skip, Test
 from npu_dv.kit.bench.user_code import blaming, file_of, is_theirs, place_of
 from npu_dv.kit.core.errors import BenchError
-from npu_dv.kit.ports.traffic import Stalls, Traffic
 
 
 def draw_case(
@@ -43,10 +42,22 @@ def draw_case(
     else:
         hands = [dealt, *(_operations(bench, test, draw) or dealt for _ in patterns[1:])]
     phases = [Phase(hand, traffic) for hand, traffic in zip(hands, patterns, strict=True)]
-    # cocotbext-axi's source sends only whole packets.
-    if test.transport != COCOTBEXT and bench.design.reset:
-        phases.insert(3, _interrupted(bench, draw, draw.choice(dealt)))
-    return Case(bench.name, name, seed, tuple(phases), transport=test.transport)
+    # cocotbext-axi's source sends only whole packets, and its drivers keep their own pace.
+    if is_ours := test.transport != COCOTBEXT:
+        phases = [replace(each, traffic=filled(each.traffic, draw)) for each in phases]
+        if bench.design.reset:
+            phases.insert(3, reset_when_full(draw, draw.choice(dealt)))
+        few = dealt if draw.small else _small_operations(bench, test, draw) or dealt
+        around = Disturbances(bench, draw, few, name == next(iter(bench.tests())))
+        phases += [*around.long_pauses(), *(around.resets() if bench.design.reset else ())]
+    return Case(bench.name, name, seed, tuple(phases), transport=test.transport, timed=is_ours)
+
+
+def _small_operations(bench: Bench, test: Test, draw: Draw) -> tuple[Any, ...]:
+    try:
+        return _operations(bench, test, bench.draw_type(draw.integer(0, 2**62), small=True))
+    except Skip:  # it has no small form
+        return ()
 
 
 def _operations(bench: Bench, test: Test, draw: Draw) -> tuple[Any, ...]:
@@ -65,11 +76,3 @@ def _operations(bench: Bench, test: Test, draw: Draw) -> tuple[Any, ...]:
         raise BenchError(
             f"{place_of(test.generator)}: this test yields a wrong operation: {error}"
         ) from error
-
-
-def _interrupted(bench: Bench, draw: Draw, operation: Any) -> Phase:
-    """Stops in mid-packet behind a slow sink, so that the reset finds the design full."""
-    last = next(iter(bench.encode(operation).values())).last
-    inside = np.flatnonzero(~last)
-    cut = int(draw.rng.choice(inside)) + 1 if inside.size else len(last)
-    return Phase((operation,), Traffic(sink=Stalls(0.6, 1, draw.integer(1, 2**30))), cut)

@@ -47,7 +47,7 @@ async def play(
 ) -> Outcome:
     """With `record`, a wrong value does not end it: each operation must still give its outputs."""
     wiring, accuracy, compared, records = bench.wiring, Accuracy(), 0, []
-    transport, first = _transport(case.transport, harness, wiring), None
+    transport, first, reset_cycle = _transport(case.transport, harness, wiring), None, 0
     for burst in bursts or bursts_of(case, bench):
         for observer in observers:
             observer.before(burst)
@@ -55,6 +55,8 @@ async def play(
             burst.exchange = await loopback.exchange(transport, burst.request, burst.loopbacks)
         with timing("scoreboard"):
             failure = _score(burst, wiring) or bench.judge(case, burst)
+            if not failure and case.timed and burst.shows_speed:
+                failure = bench.judge_timing(burst)
             for board in (burst.boards[each.name] for each in wiring.outputs):
                 compared += board.compared
                 accuracy.add(board)
@@ -63,10 +65,11 @@ async def play(
             for observer in observers if not first else ():
                 observer.after(burst, failure)
         if failure and not first:
-            after_cut = burst.phase > 0 and case.phases[burst.phase - 1].cut is not None
-            traffic = (
-                f"traffic: {burst.request.traffic}{', after a reset in mid-packet' * after_cut}"
-            )
+            traffic = f"traffic: {burst.request.traffic}"
+            if burst.phase and case.phases[burst.phase - 1].ends_in_reset:
+                traffic += ", after a reset in mid-packet" + f" at cycle {reset_cycle}" * bool(
+                    reset_cycle
+                )
             operation = (
                 burst.first + (failure.operation or 0)
                 if failure.operation is not None or wiring.configurators
@@ -75,6 +78,7 @@ async def play(
             first = replace(
                 failure, lines=(*failure.lines, traffic), phase=burst.phase, operation=operation
             )
+        reset_cycle = burst.exchange.reset_cycle or reset_cycle
         if failure and not (
             record and failure.kind == "wrong value" and not burst.exchange.failure
         ):
@@ -87,7 +91,14 @@ def _score(burst: Burst, wiring: Wiring) -> Failure | None:
     exchange, failures = burst.exchange, []
     ran_out = exchange.failure is None or exchange.failure.kind.endswith("hang")
     for name, board in burst.boards.items():
-        board.observe(exchange.received[name])
+        beats = exchange.received[name]
+        if (
+            exchange.reset_cycle
+            and (stale := beats.cycle[beats.cycle >= exchange.reset_cycle]).size
+        ):
+            failures.append(_outlived(board.stream.prefix, int(stale[0]), exchange.reset_cycle))
+            beats = beats[: -stale.size]
+        board.observe(beats)
         miscount = board.count_failure(drained=burst.request.drain)
         if wrong := board.first_wrong():
             owner = burst.owners[name][wrong[0]] if burst.operations else None
@@ -98,6 +109,13 @@ def _score(burst: Burst, wiring: Wiring) -> Failure | None:
             failures.append(replace(failure, lines=lines, operation=owner))
         failures += filter(None, [miscount, _too_soon(wiring.channels[name], exchange)])
     return earlier(exchange.failure, *failures)
+
+
+def _outlived(port: str, cycle: int, reset_cycle: int) -> Failure:
+    line = (
+        f"{port} gave a beat at cycle {cycle}, with no input since the reset at cycle {reset_cycle}"
+    )
+    return Failure(f"{port} beat after a reset", (line,), cycle)
 
 
 def _too_soon(channel: Channel, exchange: Exchange) -> Failure | None:

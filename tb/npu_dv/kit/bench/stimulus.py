@@ -10,13 +10,17 @@ import numpy as np
 from npu_dv.kit.bench.draw import Draw
 from npu_dv.kit.bench.field_values import among, corners_of, extremes_of, values_of
 from npu_dv.kit.bench.tests import Skip
-from npu_dv.kit.bench.transaction import Transaction, checked, same
+from npu_dv.kit.bench.transaction import MOST_VALUES, Transaction, checked, same
 from npu_dv.kit.ports.operand import Operand
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.arrays import Array
 
 VALUES_PER_OPERATION, VALUES_PER_TEST = 20_000, 100_000  # roughly, under one kind of traffic
 REDRAWS = 100
+LONG_RUN, VALUES_PER_LONG_RUN = (
+    5000,
+    1 << 19,
+)  # thorough: past a count of 16 bits, and 16 times as many
 Given: TypeAlias = Mapping[str, Any]
 
 
@@ -145,6 +149,36 @@ class Stimulus:
                 yield with_corners([name for name in operands if draw.chance(0.3)])
 
         return self._rationed(draw, operations())
+
+    def longest(self, draw: Draw) -> Iterator[Transaction]:
+        wiring, operands = self._wiring, self._wiring.operands
+        varying = {n.name: n.framing.lengths for n in wiring.inputs if n.framing.lengths}
+
+        def drawn(items: int, end: int, side: int | None = None) -> Transaction:
+            lengths = {name: each[: draw.size(None, 64)][end] for name, each in varying.items()}
+            single, (fewest, most) = Transaction(1, lengths, {}), self._items
+            size = sum(math.prod(single.shape(each, wiring)) for each in operands.values())
+            room = draw.size(VALUES_PER_LONG_RUN, 2000, 16 * VALUES_PER_LONG_RUN) // size
+            blank, values = replace(single, items=max(fewest, min(items, most, room))), {}
+            if size * blank.items > MOST_VALUES:
+                raise Skip(
+                    f"the longest packet has over {MOST_VALUES:,} values; state a shorter one"
+                )
+            for name, each in operands.items():
+                shape, ends = blank.shape(each, wiring), extremes_of(each)
+                if side is None or each.kind == "mask":
+                    values[name] = values_of(draw, each, shape)
+                else:
+                    values[name] = np.full(shape, (*ends, draw.choice(ends))[side], each.dtype)
+            return self._constrain(blank.with_values(**values))
+
+        yield drawn(draw.size(LONG_RUN, 100, 2**16 + LONG_RUN), 0)
+        if varying and draw.once("the longest packets"):
+            yield from (drawn(1, -1, side) for side in draw.size((0, 1, 2, 2, 2, None), (0, 1)))
+        if draw.once("the most items at each end"):  # for sums over a whole operation
+            yield from (
+                drawn(draw.size(LONG_RUN, 30, 2**16 + LONG_RUN), 0, side) for side in (0, 1)
+            )
 
     def edges(self, draw: Draw) -> Iterator[Transaction]:
         """Bisects between two values of a field for the neighbours that give different results."""

@@ -105,6 +105,8 @@ class TransactionLog(Observer):
                 yield from received.lines(
                     got.cycle[received.starts], got.cycle[got.last], failing_cycle
                 )
+        if exchange.reset_cycle:
+            yield exchange.reset_cycle, f"{exchange.reset_cycle:>9} {'':9} a reset"
         if failing_cycle is not None and exchange is self._bursts[-1][1]:
             yield failing_cycle, f"{failing_cycle:>9} {'':9} the failure"
 

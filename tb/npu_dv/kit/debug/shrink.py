@@ -72,18 +72,35 @@ class Shrinker:
 
     async def _try(self, candidate: Callable[[], Phases], vary_stalls: bool) -> bool:
         try:
-            *earlier, last = candidate()
+            phases = candidate()
         except ValueError:
             return False
-        tries = len(OTHER_STALLS if (self.failure.cycle or 0) < SHORT_CYCLES else _MIXES)
-        others = OTHER_STALLS[:tries] if vary_stalls and last.traffic != Traffic() else []
-        for traffic in (last.traffic, *others):
-            case = replace(self.case, phases=(*earlier, replace(last, traffic=traffic)))
+        for each in (phases, *(self._at_other_moments(phases) if vary_stalls else ())):
+            case = replace(self.case, phases=each)
             failure = await self._probe(case)
             if failure and failure.signature == self.failure.signature:
                 self.case, self.failure = case, failure
                 return True
         return False
+
+    def _at_other_moments(self, phases: Phases) -> Iterator[Phases]:
+        """The last phase under other stalls, and the last reset on other beats."""
+        *earlier, last = phases
+        now = last.traffic
+        if now.source.holds or now.sink.holds:
+            for gap in (1, 2, 3):
+                source, sink = (replace(each, gap=gap) for each in (now.source, now.sink))
+                yield (*earlier, replace(last, traffic=replace(now, source=source, sink=sink)))
+        if now.source.chance or now.sink.chance or now.ready_after_valid:
+            tries = len(OTHER_STALLS if (self.failure.cycle or 0) < SHORT_CYCLES else _MIXES)
+            yield from ((*earlier, replace(last, traffic=each)) for each in OTHER_STALLS[:tries])
+        for number in range(len(phases))[-2:]:
+            if reset := phases[number].interruption:
+                for share, delay in itertools.product((0.0, 0.5, 0.9), {0, reset.delay}):
+                    moved = replace(
+                        phases[number], interruption=replace(reset, share=share, delay=delay)
+                    )
+                    yield (*phases[:number], moved, *phases[number + 1 :])
 
     def _changed(self, number: int, **changes: object) -> Phases:
         phases = list(self.case.phases)
@@ -94,20 +111,32 @@ class Shrinker:
         phases = self.case.phases
         if len(phases) > 1 and (failing := self.failure.phase) is not None:
             yield partial(tuple, phases[failing : failing + 1])
+            if failing and len(phases) > 2:
+                yield partial(tuple, phases[failing - 1 : failing + 1])
         for kept in shorter_ranges(len(phases)):
             yield partial(tuple, phases[kept.start : kept.stop])
 
     def _calmer(self) -> Trials:
         for number, phase in enumerate(self.case.phases):
             now = phase.traffic
-            source = replace(now, source=Stalls()) if now.source.chance else now
-            sink = replace(now, sink=Stalls()) if now.sink.chance else now
+            source = replace(now, source=Stalls()) if now.source else now
+            sink = replace(now, sink=Stalls()) if now.sink else now
             short = replace(
                 now, source=replace(now.source, longest=1), sink=replace(now.sink, longest=1)
             )
-            for traffic in (Traffic(), source, sink, replace(now, ready_after_valid=False), short):
+            calmer = [Traffic(), source, sink, replace(now, ready_after_valid=False), short]
+            calmer += [replace(now, source=each) for each in _shorter_holds(now.source)]
+            calmer += [replace(now, sink=each) for each in _shorter_holds(now.sink)]
+            for traffic in calmer:
                 if traffic != now:
                     yield partial(self._changed, number, traffic=traffic)
+            # A reset stays while a phase follows it, as that may be legal only after one.
+            if reset := phase.interruption:
+                delays = (replace(reset, delay=each) for each in (0, reset.delay // 2))
+                simpler = (replace(reset, blocked=False), *delays)
+                for each in (*[None] * (number == len(self.case.phases) - 1), *simpler):
+                    if each != reset:
+                        yield partial(self._changed, number, interruption=each)
             if phase.cut is not None:
                 for cut in (None, *sorted({1, phase.cut // 2, phase.cut - 1} - {0, phase.cut})):
                     yield partial(self._changed, number, cut=cut)
@@ -137,3 +166,11 @@ class Shrinker:
             raise ValueError("the operation is beyond the design's limits")
         operations[position] = operation
         return self._changed(number, operations=tuple(operations))
+
+
+def _shorter_holds(stalls: Stalls) -> Iterator[Stalls]:
+    if stalls.holds:
+        yield from (replace(stalls, holds=each) for each in (0, 1, stalls.holds // 2))
+        yield replace(stalls, gap=1)
+        for power in reversed(range(stalls.hold.bit_length())):
+            yield replace(stalls, hold=stalls.hold - 2**power)

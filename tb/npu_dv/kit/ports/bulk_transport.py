@@ -56,7 +56,14 @@ class BulkTransport:
         probed = {each.result: _take(each.result).tobytes() for each in wiring.design.probes}
         failure = self._failure(request, received)
         return Exchange(
-            received, starts, ends, failure, int(control.handshakes.value), probed=probed
+            received,
+            starts,
+            ends,
+            failure,
+            int(control.handshakes.value),
+            probed=probed,
+            began=int(control.began.value),
+            reset_cycle=int(control.reset_cycle.value) if request.interruption else None,
         )
 
     def _post(self, request: Request) -> None:
@@ -64,16 +71,25 @@ class BulkTransport:
         for channels, transactors in ((wiring.sources, self._sources), (wiring.sinks, self._sinks)):
             for n, (channel, transactor) in enumerate(zip(channels, transactors, strict=True)):
                 transactor.beats.value = request.count(channel)
-                transactor.stalls.value = _stall_bits(channel.pauses(traffic, n))
+                stalls = channel.pauses(traffic, n)
+                transactor.stalls.value = _stall_bits(stalls)
+                transactor.holds.value = stalls.holds << 48 | stalls.hold << 24 | stalls.gap
                 if not channel.is_source:
                     waits = traffic.ready_after_valid and channel.waits_for_valid
                     transactor.ready_after_valid.value = waits
                 elif request.count(channel):
                     _write_source(n, request.beats[channel.name], channel)
         self._requests += 1
-        control.reset_cycles.value = wiring.design.reset_cycles if request.reset_first else 0
+        control.reset_cycles.value = wiring.design.reset_cycles
+        control.reset_first.value = request.reset_first
         control.settle_cycles.value = request.settle_cycles
         control.patience.value = min(request.patience, 2**32 - 1)
+        control.beats_before_reset.value = request.beats_before_reset
+        if interruption := request.interruption:
+            control.reset_delay.value, control.blocked.value = (
+                interruption.delay,
+                interruption.blocked,
+            )
         control.requests.value = self._requests
 
     def _failure(self, request: Request, received: Mapping[str, Beats]) -> Failure | None:

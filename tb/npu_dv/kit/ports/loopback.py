@@ -54,7 +54,11 @@ async def exchange(
         if each.sources.max() >= replies * width:
             parts.append(
                 await transport.exchange(
-                    replace(part(each.pause, each.replies), settle_cycles=SETTLE_CYCLES)
+                    replace(
+                        part(each.pause, each.replies),
+                        settle_cycles=SETTLE_CYCLES,
+                        interruption=None,
+                    )
                 )
             )
             if parts[-1].failure or len(parts[-1].received[sink]) != each.replies - replies:
@@ -84,4 +88,6 @@ def _joined(parts: list[Exchange], source: str, sink: str) -> Exchange:
         reduce(or_, (part.handshakes for part in parts)),
         pauses,
         {name: b"".join(part.probed[name] for part in parts) for name in parts[0].probed},
+        parts[0].began,
+        parts[-1].reset_cycle,
     )

@@ -97,6 +97,7 @@ class PerBeatTransport:
     async def _run(self, request: Request) -> Failure | None:
         """Until all has crossed, or the design hangs."""
         wiring, idle, moved = self._wiring, 0, dict.fromkeys(self._monitors, 0)
+        interruption, due, delayed = request.interruption, request.beats_before_reset, 0
         awaited = wiring.channels.values() if request.drain else wiring.sources[:1]
 
         def valid(channel: Channel) -> bool:
@@ -106,7 +107,16 @@ class PerBeatTransport:
             await self._pass()
             before, moved = moved, {name: len(each) for name, each in self._monitors.items()}
             surplus = any(moved[each.name] > request.count(each) for each in wiring.sinks)
-            if surplus or all(moved[each.name] == request.count(each) for each in awaited):
+            if surplus:
+                break
+            if interruption and sum(moved.values()) >= due:
+                if (delayed := delayed + 1) > interruption.delay:
+                    break
+                for sink in self._sinks if interruption.blocked else ():
+                    if sink.channel.stalls:
+                        sink.refuse()
+                continue
+            if not interruption and all(moved[n.name] == request.count(n) for n in awaited):
                 break
             our_turn = any(map(valid, wiring.sinks)) or any(
                 moved[each.name] < request.count(each) and not valid(each)
@@ -117,22 +127,31 @@ class PerBeatTransport:
                 return hang(wiring, request, moved, self.cycle)
         return None
 
+    async def _reset(self) -> None:
+        self._harness.rst_n.value = 0
+        for source in self._sources:
+            source.withdraw()
+        await self._pass(self._wiring.design.reset_cycles)
+        self._harness.rst_n.value = 1
+
     async def exchange(self, request: Request) -> Exchange:
-        harness, wiring = self._harness, self._wiring
+        wiring = self._wiring
         await self._pass()
         if request.reset_first:
-            harness.rst_n.value = 0
-            for source in self._sources:
-                source.withdraw()
-            await self._pass(wiring.design.reset_cycles)
-            harness.rst_n.value = 1
+            await self._reset()
         await self._pass()
         for channel in wiring.sources:  # what an abandoned source still sent
             self._monitors[channel.name].take()
 
         self._start(request)
+        began, reset_cycle = self.cycle + 1, None
         hung = await self._run(request)
-        if request.drain:
+        if request.interruption:
+            reset_cycle = self.cycle
+            for sink in self._sinks:
+                sink.refuse()
+            await self._reset()
+        if request.settle_cycles:
             self._settle()
             await self._pass(request.settle_cycles)
         received = self._finish()
@@ -143,4 +162,5 @@ class PerBeatTransport:
             cycles = self._monitors[name].take().cycle
             last = beats.last[: len(cycles)]
             starts[name], ends[name] = cycles[np.append(True, last)[:-1]], cycles[last]
-        return Exchange(received, starts, ends, self._failures[0] if self._failures else hung)
+        failure = self._failures[0] if self._failures else hung
+        return Exchange(received, starts, ends, failure, began=began, reset_cycle=reset_cycle)

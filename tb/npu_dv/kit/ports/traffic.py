@@ -1,7 +1,9 @@
-"""Stall patterns. hdl/npu_dv_pkg.sv draws the same sequence, so both transports agree."""
+"""Stalls and resets. hdl/npu_dv_pkg.sv draws the same sequence, so both transports agree."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from operator import or_
 
 from npu_dv.kit.core.archive import tagged
 from npu_models.numerics.errors import ParameterError
@@ -10,11 +12,17 @@ from npu_models.numerics.errors import ParameterError
 @tagged("Stalls")
 @dataclass(frozen=True)
 class Stalls:
-    """On each free cycle, with probability `chance`, a pause of 1 to `longest` cycles starts."""
+    """On each free cycle, with probability `chance`, a pause of 1 to `longest` cycles starts.
+
+    Beside those come `holds` pauses of just `hold` cycles, each after `gap` other cycles.
+    """
 
     chance: float = 0.0
     longest: int = 1
     seed: int = 1
+    holds: int = 0
+    hold: int = 0
+    gap: int = 1
 
     def __post_init__(self) -> None:
         if not 0 <= self.chance < 1:
@@ -23,6 +31,14 @@ class Stalls:
             )
         if not 1 <= self.longest < 2**16:
             raise ParameterError(f"the longest stall must be 1 to 65535 cycles, not {self.longest}")
+        if not (0 <= self.holds < 2**16 and 0 <= self.hold < 2**24 and 1 <= self.gap < 2**24):
+            raise ParameterError(
+                "there may be up to 65535 holds, each of under 2^24 cycles and after a gap of 1 to "
+                f"2^24 - 1, not {self.holds} of {self.hold} after {self.gap}"
+            )
+
+    def __bool__(self) -> bool:
+        return bool(self.chance or self.holds)
 
     @property
     def threshold(self) -> int:
@@ -35,6 +51,13 @@ class Stalls:
 
     def pauses(self) -> Iterator[bool]:
         """For each cycle, whether it is paused."""
+        if not self.holds:
+            return self._at_random()
+        period = self.gap + self.hold
+        held = (n < self.holds * period and n % period >= self.gap for n in itertools.count())
+        return map(or_, self._at_random(), held)
+
+    def _at_random(self) -> Iterator[bool]:
         state, left, threshold = self.first_state, 0, self.threshold
         while True:
             if left:
@@ -61,15 +84,46 @@ class Traffic:
     def random(cls, chance: float, seed: int, longest: int = 1) -> "Traffic":
         return cls(Stalls(chance, longest, 2 * seed), Stalls(chance, longest, 2 * seed + 1))
 
+    @property
+    def is_calm(self) -> bool:
+        return not (self.source or self.sink or self.ready_after_valid)
+
     def reseeded(self, step: int) -> "Traffic":
-        source, sink = (replace(n, seed=n.seed + 104_729 * step) for n in (self.source, self.sink))
+        """For a later burst of a phase. Only the first waits out the holds."""
+        source, sink = (
+            replace(n, seed=n.seed + 104_729 * step, holds=n.holds * (not step))
+            for n in (self.source, self.sink)
+        )
         return replace(self, source=source, sink=sink)
 
     def __str__(self) -> str:
+        sides = {"source": self.source, "sink": self.sink}.items()
         parts = [
             f"{self.only or side} pausing {stalls.chance:.0%}"
             + (f" for up to {stalls.longest} cycles" if stalls.longest > 1 else "")
-            for side, stalls in (("source", self.source), ("sink", self.sink))
+            for side, stalls in sides
             if stalls.chance
         ]
+        parts += [
+            f"{self.only or side} stopping for {stalls.hold:,} cycles after {stalls.gap}"
+            + f", {stalls.holds} times" * (stalls.holds > 1)
+            for side, stalls in sides
+            if stalls.holds
+        ]
         return ", ".join(parts + ["ready only after valid"] * self.ready_after_valid) or "no stalls"
+
+
+@tagged("Interruption")
+@dataclass(frozen=True)
+class Interruption:
+    """A reset that comes `delay` cycles after this `share` of an exchange's beats has crossed."""
+
+    share: float
+    delay: int = 0
+    blocked: bool = False  # the sinks take nothing during that delay, so that the design fills
+    in_settings: bool = False  # it falls on the writing of the operation's settings
+    listen: int = 1  # cycles after it, in which no beat may come
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.share <= 1 and 0 <= self.delay < 2**24 and 1 <= self.listen < 2**24):
+            raise ParameterError(f"{self} is out of range")

@@ -9,7 +9,7 @@ from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.ports import protocol
 from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.ports.stream import Beats
-from npu_dv.kit.ports.traffic import Traffic
+from npu_dv.kit.ports.traffic import Interruption, Traffic
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.arrays import Array
 
@@ -31,10 +31,17 @@ class Request:
     reset_first: bool = False
     # 0 stops as soon as the first source has sent all, leaving the design in mid-work.
     settle_cycles: int = SETTLE_CYCLES
+    interruption: Interruption | None = None  # the settling then follows its reset
 
     @property
     def drain(self) -> bool:
-        return self.settle_cycles > 0
+        return self.settle_cycles > 0 and not self.interruption
+
+    @property
+    def beats_before_reset(self) -> int:
+        """On all ports together; 0 without an interruption."""
+        total = sum(map(len, self.beats.values())) + sum(self.replies.values())
+        return max(1, round(self.interruption.share * total)) if self.interruption else 0
 
     def count(self, channel: Channel) -> int:
         if channel.is_source:
@@ -52,6 +59,8 @@ class Exchange:
     # For input packets after which the host held the design up: by how many cycles
     pauses: Mapping[int, int] = field(default_factory=dict)
     probed: Mapping[str, bytes] = field(default_factory=dict)  # each probe's file
+    began: int = 0  # the first cycle in which a source could offer a beat
+    reset_cycle: int | None = None  # the first of an interruption
 
 
 class Transport(Protocol):

@@ -32,6 +32,7 @@ class Selection:
     seeds: int = 1
     cases: Path = paths.DEFAULT_CASES
     thorough: bool = False
+    timed: bool = True
 
 
 def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
@@ -55,7 +56,7 @@ def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
             names = ", ".join(sorted({job.test for job in known}))
             raise UsageError(f"no test matches {pattern!r}; TEST is one of {names}")
         chosen |= matches
-    return [job for job in known if job.name in chosen]
+    return [replace(job, timed=selection.timed) for job in known if job.name in chosen]
 
 
 def rehearse(jobs: Sequence[Job], runner: Runner) -> None:
@@ -70,7 +71,7 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
     xml = forget_results(settings.output)
     settings = settings.suited_to(selection.suite.chosen(selection.blocks))
     jobs = chosen_jobs(selection, small=simulator_named(settings.sim).slow)
-    drawn = [job for job in jobs if job.given is None]
+    drawn = [job for job in jobs if job.given is None and not job.skip]
     jobs += [replace(job, seed=job.seed + n) for n in range(1, selection.seeds) for job in drawn]
     with console.Progress(len(jobs), "tests") as progress:
         runner = Runner(settings, progress.building)
@@ -93,7 +94,10 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
             results.append(result)
         order = {id(job): position for position, job in enumerate(jobs)}
         results = follow_up(sorted(results, key=lambda result: order[id(result.job)]), runner)
-    unchecked = {job.block: runner.target(job).unchecked for job in jobs}
+    unchecked = {
+        job.block: (*runner.target(job).unchecked, *["rate and latency"] * (not job.timed))
+        for job in jobs
+    }
     if all(result.skipped for result in results):
         reasons = "; ".join(dict.fromkeys(f"{each.job.name}: {each.skipped}" for each in results))
         raise UsageError(f"the design can run none of the chosen tests ({reasons}); choose others")
@@ -133,6 +137,10 @@ def _record(
     everything = {
         f"{ref.name}.{test}" for ref in selection.suite.refs for test in ref.bench.tests()
     }
-    whole = selection.thorough and everything <= {result.job.name for result in results}
+    whole = (
+        selection.thorough
+        and selection.timed
+        and everything <= {result.job.name for result in results}
+    )
     write_part(settings.output, "regress", sources, figures, passed=not failed, whole=whole)
     return hits

@@ -164,7 +164,7 @@ class Runner:
         A job waits only for its own build.
         """
         waves = self.settings.waves and not any(job.shrink for job in jobs)
-        reasons = [self.target(job).reason_to_skip(job.test) for job in jobs]
+        reasons = [job.skip or self.target(job).reason_to_skip(job.test) for job in jobs]
         yield from (
             Result(job, Outcome(skipped=why), 0)
             for job, why in zip(jobs, reasons, strict=True)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from npu_dv.kit.bench.tests import test
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.stream import Stream
@@ -23,6 +24,7 @@ class CopyBlock(Block, OperatorBench):
     name = "copy"
     instance = "u_reader.u_copy"
     packets_matter = False
+    timing = Timing(rate=1, latency=1)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -64,10 +66,10 @@ class CopyBlock(Block, OperatorBench):
     def long_loops(self, draw: OperatorDraw) -> Operations:
         """Each loop with counts of every size, up to the largest."""
         longest = draw.size(LONGEST_LOOP, 20)
-        full = draw.integer(0, COPY_LOOPS - 1)
+        full = draw.once("every loop at its longest")
         for loop in range(COPY_LOOPS):
             counts = np.ones(COPY_LOOPS, int)
-            counts[loop] = longest if loop == full else draw.integer(longest // 8, longest * 5 // 8)
+            counts[loop] = longest if full else draw.integer(longest // 8, longest * 5 // 8)
             yield self._moves(draw, counts)
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:

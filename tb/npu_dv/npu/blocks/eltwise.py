@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from npu_dv.kit.bench.burst import Burst
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block, int8_results
 from npu_dv.npu.block_bins import word_results
+from npu_dv.npu.block_timing import overlapped
 from npu_dv.operators.eltwise import USER, Eltwise, EltwiseBench
 from npu_dv.operators.operation import Fields
 from npu_models import NpuConfig
@@ -19,6 +22,7 @@ from npu_models.numerics.layout import Lanes, Layout
 class EltwiseBlock(Block, EltwiseBench):
     name = "eltwise"
     instance = "u_apu.u_eltwise"
+    timing = Timing(latency=9)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -29,6 +33,12 @@ class EltwiseBlock(Block, EltwiseBench):
             input=Stream("s_axis", data, USER),
             output=int8_results(config.lanes),
         )
+
+    def busy_cycles(self, burst: Burst) -> int:
+        """The scalers and then the requantizer, with a register between them."""
+        codes = self.input.unpack(burst.request.beats[INPUT], "operation")[:, 0]
+        turns = self.lanes // self.design.parameters["MULTIPLIERS"]
+        return overlapped(np.where(codes == Eltwise.CLAMP, 1, 2), turns) - 1
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
         in_sight = word_results(bins, sent, got, self.lanes).any(axis=1, keepdims=True)

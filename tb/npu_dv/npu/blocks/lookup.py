@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.stream import Stream
@@ -17,6 +18,7 @@ from npu_models.numerics.layout import Lanes, Layout
 class LookupBlock(Block, LookupBench):
     name = "lookup"
     instance = "u_apu.u_lookup"
+    timing = Timing(rate=1, latency=1)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from npu_dv.kit.bench.burst import Burst
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block
 from npu_dv.npu.block_bins import packet_starts
+from npu_dv.npu.block_timing import overlapped, packet_lengths
 from npu_dv.operators.mac_array import LANE, USER, MacArrayBench
 from npu_dv.operators.operation import Fields
 from npu_models import NpuConfig
@@ -18,6 +21,7 @@ from npu_models.numerics.layout import Field, Lanes, Layout
 class MacArrayBlock(Block, MacArrayBench):
     name = "mac_array"
     instance = "u_convolver.u_mac_array"
+    timing = Timing(latency=1)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -30,6 +34,12 @@ class MacArrayBlock(Block, MacArrayBench):
             output=Stream(
                 "m_axis", sums, Layout(Lanes(config.lanes, Field("fault", 1))), keep=True
             ),
+        )
+
+    def busy_cycles(self, burst: Burst) -> int:
+        sent = burst.request.beats[INPUT]
+        return overlapped(
+            packet_lengths(sent.last), self.input.unpack(sent[sent.last], "rows")[:, 0]
         )
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from npu_dv.kit.bench.burst import Burst
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block, int8_results
 from npu_dv.npu.block_bins import packet_starts, word_results
+from npu_dv.npu.block_timing import overlapped, packet_lengths
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.pool import USER, PoolBench
 from npu_models import NpuConfig
@@ -17,6 +20,7 @@ from npu_models.numerics.layout import Lanes, Layout
 class PoolBlock(Block, PoolBench):
     name = "pool"
     instance = "u_apu.u_pool"
+    timing = Timing(latency=1)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -26,6 +30,11 @@ class PoolBlock(Block, PoolBench):
             input=Stream("s_axis", Layout(Lanes(config.lanes, int8("x"))), USER),
             output=int8_results(config.lanes),
         )
+
+    def busy_cycles(self, burst: Burst) -> int:
+        sent = burst.request.beats[INPUT]
+        averages = self.input.unpack(sent[sent.last], "average")[:, 0]
+        return overlapped(packet_lengths(sent.last), np.where(averages, 10, 2))
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
         starts, counted = packet_starts(sent["last"]), 1 - sent["padding"]

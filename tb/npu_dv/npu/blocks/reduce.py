@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from npu_dv.kit.bench.burst import Burst
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block, int8_results
 from npu_dv.npu.block_bins import packet_starts
+from npu_dv.npu.block_timing import packet_lengths
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.reduce import USER, Reduce, ReduceBench
 from npu_models import NpuConfig
@@ -18,6 +21,7 @@ from npu_models.numerics.layout import Lanes, Layout
 class ReduceBlock(Block, ReduceBench):
     name = "reduce"
     instance = "u_apu.u_reduce"
+    timing = Timing(latency=5)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -27,6 +31,9 @@ class ReduceBlock(Block, ReduceBench):
             input=Stream("s_axis", Layout(Lanes(config.lanes, int8("x"))), USER),
             output=int8_results(config.lanes),
         )
+
+    def busy_cycles(self, burst: Burst) -> int:
+        return int((packet_lengths(burst.request.beats[INPUT].last) + self.lanes - 1).sum()) + 1
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
         starts = packet_starts(sent["last"])

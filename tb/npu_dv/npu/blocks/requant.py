@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.elaboration import Elaboration
@@ -30,6 +31,10 @@ class RequantBlock(Block, RequantBench):
             input=Stream("s_axis", Layout(Lanes(config.lanes, *LANE)), USER),
             output=int8_results(config.lanes),
         )
+
+    @property
+    def timing(self) -> Timing:
+        return Timing(rate=self.config.requant_lanes / self.config.lanes, latency=5)
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
         in_sight = word_results(bins, sent, got, self.lanes)

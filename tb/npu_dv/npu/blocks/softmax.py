@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from npu_dv.kit.bench.burst import Burst
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block
 from npu_dv.npu.block_bins import packet_starts
+from npu_dv.npu.block_timing import SOFTMAX_ROW, packet_lengths
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.softmax import USER, SoftmaxBench
 from npu_models import NpuConfig
@@ -20,6 +23,7 @@ from npu_models.reference.softmax import exponentials
 class SoftmaxBlock(Block, SoftmaxBench):
     name = "softmax"
     instance = "u_apu.u_softmax"
+    timing = Timing(latency=1)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -28,6 +32,9 @@ class SoftmaxBlock(Block, SoftmaxBench):
             input=Stream("s_axis", Layout(int8("x")), USER),
             output=Stream("m_axis", Layout(int8("result")), Layout(Field("fault", 1))),
         )
+
+    def busy_cycles(self, burst: Burst) -> int:
+        return int((3 * packet_lengths(burst.request.beats[INPUT].last) + SOFTMAX_ROW).sum())
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
         starts, x, shift = packet_starts(sent["last"]), sent["x"][:, 0], sent["shift"][:, 0]

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from npu_dv.kit.bench.burst import Burst
 from npu_dv.kit.bench.tests import test
+from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block
+from npu_dv.npu.block_timing import pass_cycles
 from npu_dv.npu.vpu_bins import sample_programs
 from npu_dv.operators import float_stimulus as floats
 from npu_dv.operators.bench import OperatorBench
@@ -67,6 +70,7 @@ class VpuBlock(Block, OperatorBench):
     name = "vpu"
     instance = "g_vector.u_engine.u_vpu"
     packets_matter = False
+    timing = Timing(latency=4)
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
@@ -80,6 +84,10 @@ class VpuBlock(Block, OperatorBench):
     @classmethod
     def is_in(cls, config: NpuConfig) -> bool:
         return bool(config.vector_unit)
+
+    def busy_cycles(self, burst: Burst) -> int:
+        programs = ((each.operator.program, len(each.inputs[0])) for each in burst.operations)
+        return sum(len(program) + passes * pass_cycles(program) for program, passes in programs)
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
         sample_programs(bins, sent, self.lanes)
@@ -226,8 +234,8 @@ class VpuBlock(Block, OperatorBench):
             for reads in ((n, *others), (others[0], n, others[1]), (*others, n)):
                 program += [Instruction(Code.SELECT, n, *reads), Instruction(Code.STORE, a=n)]
         yield self._on_noise(draw, [*program, Instruction(Code.FINISH, a=0)], draw.size(4, 1))
-        longest = draw.size(2**16 if draw.once("the longest loop") else 2**10, 8)
+        longest = draw.size(2**16 if draw.once("the longest loop") else draw.integer(2, 2**10), 8)
         counter = Instruction(Code.INT_ADD, 0, 0, immediate=1)
-        loop = Instruction(Code.LOOP, immediate=longest - draw.integer(1, longest // 4))
+        loop = Instruction(Code.LOOP, immediate=longest - 1)
         load, finish = converting(Format.FP32, Format.FP32)
         yield self._on_noise(draw, [load, loop, counter, Instruction(Code.AGAIN), finish], 1)

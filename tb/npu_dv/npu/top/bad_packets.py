@@ -8,7 +8,9 @@ from npu_dv.npu.top.header_limits import POOLS
 from npu_dv.npu.top.inference import Damage
 from npu_dv.operators.draw import OperatorDraw
 from npu_models import NpuConfig, Program
+from npu_models.compiler.headers import loop_fields
 from npu_models.compiler.packets import BEGIN, COMMAND, COPY, HEADER_WORDS, Cause, Opcode
+from npu_models.compiler.site import Loop
 from npu_models.numerics.layout import Layout
 from npu_models.vector.formats import Format
 from npu_models.vector.instructions import INSTRUCTION, LONGEST_PROGRAM, Code
@@ -118,10 +120,19 @@ def bad_copies(packet: int, config: NpuConfig) -> Damages:
         beyond = (1 << bit for bit in range(config.activation_bytes.bit_length() - 1, 32))
         for start in beyond:
             yield _set(packet, Cause.BAD_ADDRESS, name, start, COPY)
+    for name, (start, step) in itertools.product(
+        starts, ((config.activation_bytes - 2, 1), (1, -1))
+    ):
+        loop = loop_fields([Loop(3, *(step * (each == name) for each in starts))])
+        fields = (
+            dict.fromkeys(COPY.slots, 0) | loop | {"opcode": Opcode.COPY, "run": 1, name: start}
+        )
+        bits = int.from_bytes(COPY.pack(fields, 1).tobytes(), "little")
+        yield Damage(packet, Cause.BAD_ADDRESS, patch=(0, COPY.bits, bits))  # its third move leaves
     for run in range(2, config.lanes + 1):
         for lane, name in itertools.product(range(config.lanes - run + 1, config.lanes), starts):
-            fields = run | lane << COPY.slots[name].offset - 8
-            yield Damage(packet, Cause.BAD_ADDRESS, patch=(8, 120, fields))
+            bits = run | lane << COPY.slots[name].offset - 8
+            yield Damage(packet, Cause.BAD_ADDRESS, patch=(8, 120, bits))
 
 
 def bad_programs(program: Program) -> Damages:

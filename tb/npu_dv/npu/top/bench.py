@@ -7,6 +7,7 @@ from npu_dv.kit.core import paths
 from npu_dv.npu.top.bins import FAMILIES
 from npu_dv.npu.top.error_tests import ErrorTests
 from npu_dv.npu.top.inference import Inference
+from npu_dv.npu.top.limit_tests import LimitTests
 from npu_dv.npu.top.operator_tests import OperatorTests
 from npu_dv.npu.top.ports import TopPorts, run_network
 from npu_dv.npu.top.size_tests import SizeTests
@@ -52,7 +53,7 @@ class NetworkTests(TopPorts):
         yield Operation(Inference(load_model(folder / "digits.tflite")), (chosen,))
 
 
-class TopBench(SizeTests, ErrorTests, WideTests, OperatorTests, NetworkTests):
+class TopBench(LimitTests, SizeTests, ErrorTests, WideTests, OperatorTests, NetworkTests):
     """Its tests come in the reverse of that order, so that mutants meet the slowest last."""
 
     name = "top"

@@ -22,6 +22,15 @@ SIZES = [
     name for name in COMMAND.slots if name.endswith(("height", "width", "channels", "_y", "_x"))
 ] + ["depth_multiplier"]
 ADDRESSES = [name for name in COMMAND.slots if name.endswith("address")]
+COUNTED = (
+    "kernel_y",
+    "kernel_x",
+    "source_channels",
+    "target_height",
+    "target_width",
+    "target_channels",
+)
+LONGEST_CUT = 300  # words of payload: more than is left of a count that has lost its high bit
 
 
 def _pixels(header: Header, role: str) -> int:
@@ -140,3 +149,28 @@ def headers(
         # The word after the header is zero, which is a legal instruction too.
         patch = (0, COMMAND.bits + 64 * has_payload, bits)
         yield Damage(1, cause or Cause.EARLY_TLAST, HEADER_WORDS + has_payload, patch)
+
+
+def wide_counts(packet: int, config: NpuConfig) -> Iterator[Damage]:
+    """Legal convolutions that read only padding, each with a count of 2^n and a little more."""
+    plain = packets.NEUTRAL_FIELDS | dict.fromkeys(SIZES, 1)
+    plain |= {"opcode": Opcode.CONV, "restream": 1, "pad_top": 2**16 - 1}
+    sizes = [{name: 2**bit + 1} for name in COUNTED for bit in range(8, 24)]
+    sizes += [{"source_channels": 2**bit + 1, "kernel_x": 2**6} for bit in range(10, 18)]
+    sizes += [
+        {"kernel_y": 2**bit + 1, "kernel_x": 2**6, "source_channels": 2**2} for bit in (14, 15)
+    ]
+    for each in sizes:
+        header = plain | each
+        if any(header[name] > COMMAND.slots[name].field.highest for name in each):
+            continue
+        tiles, groups = (
+            -(-_pixels(header, "target") // config.rows),
+            -(-header["target_channels"] // config.lanes),
+        )
+        payload = groups * (packets.CHANNEL.bytes + tiles * _terms(header))
+        if cause_of(header, config) is Cause.NONE:
+            sent = min(payload - 1, LONGEST_CUT)
+            bits = int.from_bytes(COMMAND.pack_one(header).tobytes(), "little")
+            patch = (0, COMMAND.bits + 64 * sent, bits)
+            yield Damage(packet, Cause.EARLY_TLAST, HEADER_WORDS + sent, patch)

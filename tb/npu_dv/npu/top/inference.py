@@ -34,7 +34,10 @@ ONLY_MOVING = (Opcode.LOAD, Opcode.RESHAPE, Opcode.COPY)
 @tagged("Damage")
 @dataclass(frozen=True)
 class Damage:
-    """One packet is spoilt, and the NPU must end the program there with `cause`."""
+    """One packet is spoilt, and the NPU must end the program there with `cause`.
+
+    With no cause, the patch must leave the packet legal and every result as it was.
+    """
 
     packet: int
     cause: int
@@ -66,6 +69,7 @@ class Inference:
     damage: Damage | None = None
     store_layers: bool = True
     displacement: int = 0
+    lead: int = 1  # packets before the first command: a BEGIN, and then commands that do nothing
 
 
 @lru_cache(maxsize=256)
@@ -83,15 +87,21 @@ def _packets(inference: Inference, program: Program, inputs: list[Array]) -> lis
     packets = program.stream(inputs, blanks)
     if damage := inference.damage:
         packets[damage.packet] = damage.applied(packets[damage.packet])
-    return packets
+    if inference.lead == 1:
+        return packets
+    idle = np.zeros((HEADER_WORDS, program.config.stream_bytes), np.uint8)
+    idle[0, :2] = Opcode.COPY, 1  # of byte 0 onto itself
+    return [*packets[: min(inference.lead, 1)], *[idle] * (inference.lead - 1), *packets[1:]]
 
 
 def command_stream(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) -> Beats:
     program = program_of(inference, config)
     runs = zip(*inputs, strict=True)
     packets = [packet for run in runs for packet in _packets(inference, program, list(run))]
-    last = np.concatenate([one_packet(len(packet)) for packet in packets])
-    return Beats.to_send(np.concatenate(packets), last)
+    words = np.concatenate(packets)
+    last = np.zeros(len(words), bool)
+    last[np.cumsum(list(map(len, packets))) - 1] = True
+    return Beats.to_send(words, last)
 
 
 def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) -> list[Expected]:
@@ -118,8 +128,8 @@ def replies(inference: Inference, inputs: tuple[Array, ...], config: NpuConfig) 
     expected = []
     for run in range(len(inputs[0])):
         for number, packet in enumerate(program.packets):
-            reply = partial(_reply, config, number)
-            if damage and number == damage.packet:
+            reply = partial(_reply, config, (number + inference.lead - 1) % 2**24)
+            if damage and damage.cause and number == damage.packet:
                 opcode = int(damage.applied(packet.beats)[0, 0])
                 expected.append(reply(opcode, Reply.STATUS, damage.cause))
                 break

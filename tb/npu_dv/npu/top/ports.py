@@ -23,6 +23,7 @@ from npu_dv.npu.block import Block, all_blocks
 from npu_dv.npu.blocks.requant import lacking_single_round
 from npu_dv.npu.top import inference
 from npu_dv.npu.top.bins import sample_headers
+from npu_dv.npu.top.command_cycles import judge_commands
 from npu_dv.npu.top.inference import Inference
 from npu_dv.npu.top.model_record import PROFILE_FILE, ModelRecord, over_budget, record_model
 from npu_dv.npu.top.shrinking import plainer_model, smaller_model
@@ -116,9 +117,10 @@ class TopPorts(Block, OperatorBench):
         return {"int32_rescale": reason} if reason else {}
 
     def completed(self, drawn: Iterable[Any], draw: Draw) -> Iterator[Operation]:
-        """Each model lies somewhere else in the memory."""
+        """Each model lies at the memory's start, against its end, or somewhere between."""
         operations = list(drawn)
-        places = {each.operator.graph: draw.integer(0, 2**23) for each in operations}
+        places = {each.operator.graph: draw.integer(-(2**22), 2**23) for each in operations}
+        places = {graph: n if n >= 0 else -(n % 4 > 0) for graph, n in places.items()}
         for each in operations:
             yield replace(
                 each, operator=replace(each.operator, displacement=places[each.operator.graph])
@@ -153,6 +155,16 @@ class TopPorts(Block, OperatorBench):
 
     def judge(self, case: Case, burst: Burst) -> Failure | None:
         return over_budget(case, self._record(burst)) if case.budget else None
+
+    def judge_timing(self, burst: Burst) -> Failure | None:
+        return judge_commands(burst, self.config)
+
+    def after_reset(self, operation: Operation, draw: Draw) -> Operation:
+        """A BEGIN would clear some of what the reset has to."""
+        run = operation.operator
+        if run.damage or inference.program_of(run, self.config).resent or draw.chance(0.5):
+            return operation
+        return replace(operation, operator=replace(run, lead=0))
 
     def expect(self, operation: Operation) -> list[Expected]:
         return inference.replies(operation.operator, operation.inputs, self.config)

@@ -27,11 +27,17 @@ module npu_dv_control
 
   // The request. Each source and sink holds its own part of it.
   logic [31:0] requests  /*verilator public_flat_rw*/;
+  logic reset_first  /*verilator public_flat_rw*/;
   logic [31:0] reset_cycles  /*verilator public_flat_rw*/;
   logic [31:0] settle_cycles  /*verilator public_flat_rw*/;  // 0: stop once source 0 has sent all
   logic [31:0] patience  /*verilator public_flat_rw*/;
+  logic [31:0] beats_before_reset  /*verilator public_flat_rw*/;  // 0: no reset interrupts it
+  logic [31:0] reset_delay  /*verilator public_flat_rw*/;
+  logic blocked  /*verilator public_flat_rw*/;
 
   // The answer
+  logic [31:0] began  /*verilator public_flat_rd*/ = 0;
+  logic [31:0] reset_cycle  /*verilator public_flat_rd*/ = 0;
   logic [31:0] served  /*verilator public_flat_rd*/ = 0;
   logic [31:0] failing_cycle  /*verilator public_flat_rd*/ = 0;
   logic [3*STREAMS-1:0] violations  /*verilator public_flat_rd*/ = 0;
@@ -44,19 +50,22 @@ module npu_dv_control
     RESET,
     OPEN,
     RUN,
+    INTERRUPT,
     SETTLE,
     CLOSE
   } state_e;
 
   state_e state = IDLE;
-  logic [31:0] countdown, idle;
+  logic [31:0] countdown, idle, moved, delayed;
   logic [SOURCES-1:0] sent;
   logic [SINKS-1:0] taken;
-  logic stopping = 0;
+  logic stopping = 0, blocking = 0, finished;
   int pulse_file;
 
   assign busy = requests == served + 1;
-  assign phase = {state == OPEN, state == RUN || state == SETTLE, state == SETTLE, state == CLOSE};
+  assign phase = {
+    state == OPEN, state == RUN || state == SETTLE, state == SETTLE, state == CLOSE, blocking
+  };
 
   initial pulse_file = $fopen("pulse", "a");
 
@@ -75,9 +84,9 @@ module npu_dv_control
     case (state)
       IDLE: begin
         countdown <= reset_cycles;
-        rst_n <= reset_cycles == 0;
-        if (reset_cycles == 0) state <= OPEN;
-        else state <= RESET;
+        rst_n <= !reset_first;
+        if (reset_first) state <= RESET;
+        else state <= OPEN;
       end
       RESET: begin
         countdown <= countdown - 1;
@@ -89,6 +98,9 @@ module npu_dv_control
       OPEN: begin
         handshakes = 0;
         idle = 0;
+        moved = 0;
+        delayed = 0;
+        began <= cycle + 2;
         countdown <= settle_cycles;
         state <= RUN;
       end
@@ -102,14 +114,39 @@ module npu_dv_control
         // A cycle counts as idle only if the design, not a stall of ours, is what stands still.
         if (|(source_valid & source_ready) || |taken) idle = 0;
         else if (sink_valid == 0 && &(source_valid | source_empty)) idle = idle + 1;
+        if (beats_before_reset != 0) begin
+          for (int n = 0; n < SOURCES; n++) moved = moved + 32'(source_valid[n] && source_ready[n]);
+          for (int n = 0; n < SINKS; n++) moved = moved + 32'(taken[n]);
+          if (moved >= beats_before_reset) begin
+            idle = 0;
+            delayed = delayed + 1;
+            blocking <= blocked;
+          end
+          finished = delayed != 0 && delayed > reset_delay;
+        end else begin
+          finished = settle_cycles == 0 ? sent[0] : &sent && &(none_due | one_due & taken);
+        end
         if (idle >= patience && violations == 0) begin
           hung <= 1;
           failing_cycle <= cycle;
         end
-        if (idle >= patience || violations != 0 || stopping || |(taken & none_due) ||
-            (settle_cycles == 0 ? sent[0] : &sent && &(none_due | one_due & taken))) begin
-          if (settle_cycles == 0) state <= CLOSE;
+        if (finished || idle >= patience || violations != 0 || stopping || |(taken & none_due)) begin
+          if (beats_before_reset != 0) begin
+            rst_n <= 0;
+            reset_cycle <= cycle + 1;
+            countdown <= reset_cycles;
+            state <= INTERRUPT;
+          end else if (settle_cycles == 0) state <= CLOSE;
           else state <= SETTLE;
+        end
+      end
+      INTERRUPT: begin
+        blocking  <= 0;
+        countdown <= countdown - 1;
+        if (countdown == 1) begin
+          rst_n <= 1;
+          countdown <= settle_cycles;
+          state <= SETTLE;
         end
       end
       SETTLE: begin

@@ -7,6 +7,7 @@ package npu_dv_pkg;
     logic active;
     logic settling;
     logic closing;
+    logic blocking;  // the sinks refuse everything, ahead of a reset
   } phase_t;
 
   // One cycle on: {paused, cycles of pause left, xorshift state}
@@ -19,6 +20,15 @@ package npu_dv_pkg;
     length = (state >> 16) * (shape >> 16);
     if (state[15:0] < shape[15:0]) return {1'b1, length[31:16], state};
     return {17'd0, state};
+  endfunction
+
+  // One cycle on, while holds are left: {held, holds left, cycles into the gap and its hold}
+  function automatic logic [41:0] next_hold(input logic [40:0] state, input logic [47:0] shape);
+    logic [24:0] passed;
+    passed = state[24:0] + 25'd1;
+    if (passed == 25'(shape[47:24]) + 25'(shape[23:0]))
+      return {shape[47:24] != 0, state[40:25] - 16'd1, 25'd0};
+    return {passed > 25'(shape[23:0]), state[40:25], passed};
   endfunction
 
 endpackage

@@ -30,11 +30,13 @@ module npu_dv_sink
 
   // The request
   logic [63:0] stalls  /*verilator public_flat_rw*/;
+  logic [63:0] holds  /*verilator public_flat_rw*/;
   logic [31:0] beats  /*verilator public_flat_rw*/;
   logic ready_after_valid  /*verilator public_flat_rw*/;
 
   bit [BITS-1:0] record = 0;  // two-state, as dead lanes may be X
   logic [48:0] stall;
+  logic [41:0] hold;
   logic willing = 0, held = 0, is_open = 0;
   logic [31:0] due = 0;
 
@@ -47,7 +49,7 @@ module npu_dv_sink
   int file;
 `endif
 
-  assign tready = (willing || !STALLS) && phase.active;
+  assign tready = ((willing && !phase.blocking) || !STALLS) && phase.active;
   assign none_due = due == 0;
   assign one_due = due == 1;
 
@@ -56,6 +58,7 @@ module npu_dv_sink
     if (phase.opening) begin
       due <= beats;
       stall = {17'd0, stalls[31:0]};
+      hold = {1'b0, holds[63:48], 25'd0};
       willing <= 0;
     end else if (phase.closing && is_open) begin
       is_open = 0;
@@ -66,6 +69,10 @@ module npu_dv_sink
 `endif
     end else if (phase.active) begin
       stall = next_stall(stall[47:0], stalls[63:32]);
+      if (hold[40:25] != 0) begin
+        hold = next_hold(hold[40:0], holds[47:0]);
+        stall[48] = stall[48] || hold[41];
+      end
       willing <= phase.settling || (!stall[48] && (!ready_after_valid || (tvalid && !tready)));
       if (tvalid && tready) begin
         due <= due - 1;

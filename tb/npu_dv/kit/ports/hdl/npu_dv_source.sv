@@ -32,10 +32,12 @@ module npu_dv_source
 
   // The request, and how far it has got
   logic [63:0] stalls  /*verilator public_flat_rw*/;
+  logic [63:0] holds  /*verilator public_flat_rw*/;
   logic [31:0] beats  /*verilator public_flat_rw*/;
   logic [31:0] accepted  /*verilator public_flat_rd*/;
 
   logic [48:0] stall;
+  logic [41:0] hold;
   logic [31:0] left = 0;
   logic starts_packet;
   int log_file;
@@ -58,6 +60,10 @@ module npu_dv_source
   always @(posedge clk) begin
     if (phase.active) begin
       stall = next_stall(stall[47:0], stalls[63:32]);
+      if (hold[40:25] != 0) begin
+        hold = next_hold(hold[40:0], holds[47:0]);
+        stall[48] = stall[48] || hold[41];
+      end
       if (tvalid && tready) begin
         if (starts_packet || tlast) $fwrite(log_file, "%u", {cycle, accepted});
         starts_packet = tlast;
@@ -91,6 +97,7 @@ module npu_dv_source
       end
     end else begin
       if (tready || !rst_n) tvalid <= 0;  // another source may have ended the exchange
+      if (!rst_n) left <= 0;
       if (phase.opening) begin
         if (beats != 0) begin
 `ifdef VERILATOR
@@ -101,6 +108,7 @@ module npu_dv_source
           log_file = $fopen($sformatf("accepted%0d.bin", INDEX), "wb");
         end
         stall = {17'd0, stalls[31:0]};
+        hold = {1'b0, holds[63:48], 25'd0};
         left <= beats;
         accepted = 0;
         starts_packet = 1;

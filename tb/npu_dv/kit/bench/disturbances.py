@@ -1,0 +1,103 @@
+"""The resets and the long pauses that every test gets, around its own operations."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from npu_dv.kit.bench.bench import Bench
+from npu_dv.kit.bench.case import Phase
+from npu_dv.kit.bench.draw import Draw
+from npu_dv.kit.ports.traffic import Interruption, Stalls, Traffic
+from npu_dv.kit.ports.transport import SETTLE_CYCLES
+
+# A bench's tests share these, so that one with few tests is tried as hard as one with many.
+RESETS, HOLDS = 120, 30
+FEWEST_RESETS, FEWEST_HOLDS = 5, 3
+THOROUGH_FACTOR = 8
+BEATS_FOR_RESETS = 50_000  # a test whose smallest operations are large gets fewer
+
+
+def hold_length(draw: Draw, bits: int = 12) -> int:
+    """Long enough to run out a timer of that many bits."""
+    return 2**bits + draw.integer(100, 400)
+
+
+def filled(traffic: Traffic, draw: Draw) -> Traffic:
+    """A slow sink behind a source at full speed also stops once, so that every buffer fills."""
+    if traffic.source or not traffic.sink:
+        return traffic
+    hold = hold_length(draw) if not draw.small or draw.thorough else draw.integer(20, 80)
+    return replace(traffic, sink=replace(traffic.sink, holds=1, hold=hold, gap=draw.integer(1, 30)))
+
+
+def reset_when_full(draw: Draw, operation: Any) -> Phase:
+    delay = draw.integer(1, draw.size(3000, 40))
+    return Phase((operation,), interruption=Interruption(draw.rng.random(), delay, blocked=True))
+
+
+class Disturbances:
+    """`operations` are small, as each is played many times. The first test takes the longest."""
+
+    def __init__(self, bench: Bench, draw: Draw, operations: Sequence[Any], is_first: bool) -> None:
+        self._bench, self._draw, self._operations = bench, draw, operations
+        self._is_first, self._tests = is_first, len(bench.tests())
+        self._sizes: dict[int, int] = {}
+
+    def _some(self) -> tuple[Any, ...]:
+        """One to three in the order in which they were drawn."""
+        first = self._draw.integer(0, len(self._operations) - 1)
+        return tuple(self._operations[first : first + self._draw.choice((1, 1, 2, 3))])
+
+    def _beats(self, operations: Sequence[Any]) -> int:
+        for each in operations:
+            if id(each) not in self._sizes:
+                self._sizes[id(each)] = max(map(len, self._bench.encode(each).values()))
+        return sum(self._sizes[id(each)] for each in operations)
+
+    def _count(self, shared: int, fewest: int) -> int:
+        factor, share = THOROUGH_FACTOR if self._draw.thorough else 1, shared // self._tests
+        return factor * self._draw.size(max(fewest, share), max(1, share // 8))
+
+    def long_pauses(self) -> Iterator[Phase]:
+        """Each side in turn stops for thousands of cycles, wherever in a packet it then is."""
+        draw, wiring, count = self._draw, self._bench.wiring, self._count(HOLDS, FEWEST_HOLDS)
+        if draw.small and not draw.thorough:
+            plans = [(1, 10)] * self._is_first
+        else:
+            plans = [(count, 12), *[(2, draw.size(16, 12, thorough=20))] * self._is_first]
+        for side, channels in (("source", wiring.sources), ("sink", wiring.sinks)):
+            ports = [each.stream.prefix for each in channels if each.stalls]
+            for holds, bits in plans if ports else ():
+                operations = self._some()
+                gap = draw.integer(1, max(2, self._beats(operations) // holds))
+                stalls = Stalls(holds=holds, hold=hold_length(draw, bits), gap=gap)
+                only = draw.choice((None, *ports)) if len(ports) > 1 else None
+                sides = (stalls, Stalls()) if side == "source" else (Stalls(), stalls)
+                yield Phase(operations, Traffic(*sides, only=only))
+        # With nothing before or after it to hide behind, one operation shows the latency.
+        yield Phase((draw.choice(self._operations),))
+
+    def resets(self) -> Iterator[Phase]:
+        """Each comes at some moment of some operations, and one more operation then must pass."""
+        draw, left = self._draw, BEATS_FOR_RESETS * (THOROUGH_FACTOR if self._draw.thorough else 1)
+        for _ in range(self._count(RESETS, FEWEST_RESETS)):
+            victims, seed = self._some(), draw.integer(1, 2**30)
+            traffic = draw.choice((Traffic(), Traffic(), Traffic.random(0.3, seed)))
+            yield Phase(victims, traffic, interruption=self._moment(self._beats(victims)))
+            witness = draw.choice((victims[-1], draw.choice(self._operations)))
+            yield Phase((self._bench.after_reset(witness, draw),))
+            if (left := left - self._beats((*victims, witness))) < 0:
+                return
+
+    def _moment(self, beats: int) -> Interruption:
+        """On any beat, while the design works in silence, or once it has filled and stopped."""
+        draw, longest = self._draw, self._draw.size(300, 30) + 4 * min(beats, 1000)
+        blocked = draw.chance(0.5)
+        delay = int(longest ** draw.rng.random()) - 1
+        return Interruption(
+            1.0 if draw.chance(0.05) else draw.rng.random(),
+            draw.choice((delay, longest if blocked else draw.integer(0, 3))),
+            blocked,
+            bool(self._bench.wiring.configurators) and draw.chance(0.25),
+            draw.choice((1, 1, draw.size(SETTLE_CYCLES, 16))),
+        )

@@ -1,0 +1,39 @@
+"""What the blocks' rates share. docs/packets.md states each one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from npu_models.numerics.arrays import Array
+from npu_models.vector import machine
+from npu_models.vector.formats import Format
+from npu_models.vector.instructions import NO_REGISTER, STORES, Code, Instruction
+
+SOFTMAX_ROW = 43  # cycles beside its three passes: two through the pipeline, and the reciprocal
+OPERAND_DELAY = 4  # from an instruction to one that reads its result
+
+
+def packet_lengths(last: Array) -> Array:
+    return np.diff(np.flatnonzero(last), prepend=-1)
+
+
+def overlapped(beats: Array, afterwards: ArrayLike) -> int:
+    """The cycles of packets whose work `afterwards` goes on while the next one comes in."""
+    busy = np.broadcast_to(afterwards, beats.shape)
+    return int(np.maximum(beats, np.append(0, busy[:-1])).sum() + busy[-1])
+
+
+def pass_cycles(program: Sequence[Instruction]) -> int:
+    """Of the vector unit, in a pass that follows another."""
+    ready, cycle = dict[int, int](), 0
+    for each in machine.stepped(program):
+        cycle = max(cycle + 1, *(ready.get(register, 0) for register in (each.a, each.b, each.c)))
+        if each.operation == Code.LOAD or each.operation in STORES:
+            cycle += Format(each.format).size - 1
+        if each.operation < Code.STORE and each.target != NO_REGISTER:
+            ready[each.target] = cycle + OPERAND_DELAY
+    # The first instruction may name a register that the pass before has yet to write.
+    first = program[0]
+    waits = (ready.get(register, 0) - cycle - 2 for register in (first.a, first.b, first.c))
+    return 1 + cycle + max(0, *waits)
