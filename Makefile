@@ -7,7 +7,7 @@ GOALS := $(or $(MAKECMDGOALS),regress)
 
 # The knobs of each target. Any other is refused, and each is the flag of its name in lower case.
 scope := RTL BLOCK DESIGN PARAMS JOBS
-knobs.regress := $(scope) SCHEDULER TEST SEED SEEDS CASES MODELS THOROUGH SIM TIMEOUT WAVES
+knobs.regress := $(scope) SCHEDULER TEST SEED SEEDS CASES MODELS THOROUGH UNTIMED SIM TIMEOUT WAVES
 knobs.lint := RTL DESIGN PARAMS
 knobs.coverage := $(scope) SCHEDULER BUDGET
 knobs.mutate := $(scope) SCHEDULER SEED MUTANTS
@@ -30,7 +30,7 @@ lower = $(shell echo $(1) | tr A-Z a-z)
 folded = $(subst O,o,$(subst N,n,$(subst Y,y,$(subst E,e,$(subst S,s,$(subst T,t,$(subst R,r,$(subst U,u,$(1)))))))))
 switch = $(if $(filter 1 on yes true,$(call folded,$($(1)))),--$(call lower,$(1)))
 valued = $(if $(value $(1)),"--$(call lower,$(1))=$$$(1)")
-FLAGS = $(strip $(foreach knob,$(knobs.$@),$(call $(if $(filter WAVES THOROUGH,$(knob)),switch,valued),$(knob))))
+FLAGS = $(strip $(foreach knob,$(knobs.$@),$(call $(if $(filter WAVES THOROUGH UNTIMED,$(knob)),switch,valued),$(knob))))
 
 # What each target's last run left in sim_build. It goes first, however this run ends.
 parts := regress lint coverage mutate formal synth params
@@ -113,7 +113,7 @@ help: ## Show this
 	@echo
 	@echo 'SIM=verilator|icarus|ghdl|...  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
-	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  THOROUGH=1  SCHEDULER=address  EXTRAS=tosa,farm'
+	@echo 'MODELS=folder  MUTANTS=100  BUDGET=120  THOROUGH=1  UNTIMED=1  SCHEDULER=address  EXTRAS=tosa,farm'
 
 venv: check-knobs
 	@$(PYTHON) scripts/make_venv.py "$$EXTRAS"

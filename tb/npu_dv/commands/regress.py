@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="more resets, longer idles and the longest counts, as in sign-off",
     )
     about = "leave rate and latency unchecked, for RTL that is meant to be slower"
-    add("--no-timing", dest="timed", action="store_false", help=about)
+    add("--untimed", action="store_true", help=about)
     add("--list", action="store_true", help="list the chosen tests and run nothing")
     add(
         "--cases", type=Path, metavar="DIR", help="kept cases, in a folder a block (default: cases)"
@@ -50,7 +50,7 @@ def main(arguments: argparse.Namespace) -> int:
         seeds=arguments.seeds,
         cases=arguments.cases or paths.DEFAULT_CASES,
         thorough=arguments.thorough,
-        timed=arguments.timed,
+        timed=not arguments.untimed,
     )
     selection = filtered(selection)
     if arguments.list:
