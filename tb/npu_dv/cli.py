@@ -71,6 +71,7 @@ def _forget_verdicts(words: Sequence[str], *, broke_off: bool = False) -> None:
 
 def _run(words: Sequence[str]) -> int:
     from npu_dv.commands.environment import apply_environment
+    from npu_dv.kit.core import paths, verdicts
     from npu_models import ModelError
 
     try:
@@ -78,6 +79,8 @@ def _run(words: Sequence[str]) -> int:
     except SystemExit:  # after --help
         return 0
     apply_environment(arguments.command, arguments, {each.partition("=")[0] for each in words})
+    if arguments.command in verdicts.VERDICTS and _RUNS_NOTHING.isdisjoint(words):
+        paths.require_writable(arguments.build_dir / verdicts.VERDICTS[arguments.command][0])
     try:
         return int(arguments.main(arguments))
     except ModelError as error:
@@ -144,10 +147,13 @@ def main(argv: Sequence[str] | None = None) -> int:
                 _forget_verdicts(words, broke_off=True)
         if not ending:
             raise
+        sys.unraisablehook = lambda _: None  # of files that were left half written
     with suppress(OutputError):
         _flush_output()
     with suppress(OSError):
         print(f"npu-dv: {ending[1]}", file=sys.stderr)
     with suppress(OutputError):
         _flush_output()
+    if "rattler" in sys.modules:  # its threads may still be at work, and would abort Python's exit
+        os._exit(ending[0])
     return ending[0]

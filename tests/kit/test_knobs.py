@@ -15,7 +15,7 @@ from npu_dv.kit.run.cocotb_filter import filtered
 from npu_dv.kit.run.regression import Selection, chosen_jobs
 from npu_dv.kit.sim.toolchain import Toolchain
 from npu_dv.npu.suite import our_suite
-from support import ROOT, assert_refused, copied, npu_dv, run, written
+from support import ROOT, TIES_UP, assert_refused, copied, npu_dv, plant, run, written
 
 EVERY_VERDICT = {each.replace("*", "ROWS4") for files in VERDICTS.values() for each in files}
 
@@ -199,3 +199,12 @@ def test_cocotbs_variables_steer_a_run_or_stop_it(way, tmp_path):
     done = run(*command, cwd=folder, COCOTB_PLUSARGS="+fast")
     assert done.returncode and "COCOTB_PLUSARGS is for plain cocotb" in done.output
     assert not xml.exists()
+
+
+def test_a_failed_regression_turns_the_page_red(tmp_path):
+    part = {"version": 1, "passed": True, "whole": True, "sources": "earlier"}
+    output = tmp_path / "sim_build/report"
+    written(output, {"synth.json": json.dumps(part), "index.html": "signed off"})
+    flags = ("--test", "requant.ties", "--sim", "icarus", "--rtl", plant(tmp_path / "r", *TIES_UP))
+    assert npu_dv("regress", *flags, cwd=tmp_path).returncode == 1
+    assert "not signed off" in (output / "index.html").read_text()

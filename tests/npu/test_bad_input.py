@@ -100,7 +100,7 @@ def test_a_bad_input_file(name, tmp_path):
         (["regress", "--rtl", "nowhere"], "nowhere: no such folder"),
         (["regress", "--params", "ROWS=7"], "ROWS must be a power of two"),
         (["run", MODEL, "--stall", "30"], "not a chance"),
-        (["run", MODEL, "--sim", "vcs"], "unknown simulator"),
+        (["run", MODEL, "--sim", "xsim"], "unknown simulator"),
         (["run", MODEL, "--output", "."], "cannot be written"),
         (["run", MODEL, "--output", "a", "--json", "a"], "already uses"),
     ],

@@ -26,7 +26,10 @@ class _Handler:
         # A compiled module that is interrupted as it loads may abort the process.
         stack = traceback.walk_stack(frame) if frame else ()
         importing = any("importlib._bootstrap" in each.f_code.co_filename for each, _ in stack)
-        if not importing or self._retries == _MOST_RETRIES:
+        held = signal.SIGINT in signal.pthread_sigmask(
+            signal.SIG_BLOCK, ()
+        )  # another thread got it
+        if not held and (not importing or self._retries >= _MOST_RETRIES):
             raise KeyboardInterrupt
         self._retries += 1
         self.again()

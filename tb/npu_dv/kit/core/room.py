@@ -22,7 +22,10 @@ def no_room(place: object, cause: object) -> ToolError:
 
 
 def require_room(folder: Path, printed: str = "") -> None:
-    """For when a tool has worked in `folder`, and before its files there are removed."""
+    """For when a tool has worked in `folder`, and before its files there are removed.
+
+    `printed` is what it said, if it failed.
+    """
     if told := _TOLD.search(printed):
         raise no_room(folder, told[0])
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]

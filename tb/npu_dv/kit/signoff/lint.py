@@ -1,9 +1,9 @@
 """Each simulator's warnings on a design. An empty text means none."""
 
-import subprocess
 import tempfile
 from pathlib import Path
 
+from npu_dv.kit.core.programs import run_in
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.instance import SHELL, flat_top, is_plain, shell_source
 from npu_dv.kit.ports.wiring import Wiring
@@ -46,19 +46,10 @@ def with_icarus(tools: Toolchain, design: Design) -> str:
     # Not to the null device: Icarus sets its output's mode, and as root would lock others out.
     with tempfile.TemporaryDirectory(prefix="npu-dv-") as folder:
         return _complaints(
-            tools, [*command, "-o", f"{folder}/lint", *map(str, design.sources)], "."
+            tools, [*command, "-o", f"{folder}/lint", *map(str, design.sources)], folder
         )
 
 
 def _complaints(tools: Toolchain, command: list[str], folder: str) -> str:
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env=tools.environment(),
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    return done.stderr or f"{command[0]} ended with status {done.returncode}" * bool(
-        done.returncode
-    )
+    status, printed = run_in(Path(folder), command, tools.environment())
+    return printed or f"{command[0]} ended with status {status}" * bool(status)

@@ -2,14 +2,12 @@
 
 import json
 import re
-import resource
-import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.core.programs import run_in
 from npu_dv.kit.ports.instance import SHELL, flat_top, is_plain, shell_source
 from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.sim import conda
@@ -42,23 +40,8 @@ class Yosys:
 
         `seconds` are of CPU time, so that a verdict does not depend on the machine's load.
         """
-        with subprocess.Popen(
-            command,
-            cwd=folder,
-            env=self.tools.environment(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-        ) as process:
-            try:
-                if seconds:
-                    with suppress(ProcessLookupError):
-                        resource.prlimit(process.pid, resource.RLIMIT_CPU, (seconds, seconds))
-                printed = process.communicate()[0]
-            finally:
-                process.kill()
-        return process.returncode == 0, printed
+        status, printed = run_in(folder, command, self.tools.environment(), seconds)
+        return status == 0, printed
 
     def run(self, folder: Path, *steps: str) -> None:
         (folder / "script.ys").write_text("\n".join(steps) + "\n")

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.core.room import require_room
 
 _COMPLETE = ".npu-dv-complete"
 
@@ -37,7 +38,13 @@ def install(packages: Sequence[str]) -> Path:
                 shutil.rmtree(prefix, ignore_errors=True)
                 asyncio.run(_solve_and_install(packages, prefix))
                 (prefix / _COMPLETE).touch()
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            place = error.filename or prefix
+            raise ToolError(f"{place}: {error.strerror}; set NPU_DV_CACHE elsewhere") from error
+        raise
     except Exception as error:  # rattler's errors share no base class
+        require_room(prefix.parent, str(error))
         raise ToolError(
             f"could not install {packages[0]} in {prefix}: {error}\nCheck the network and the free "
             "space and run again, or set NPU_DV_TOOLS=system to use the tools on PATH."

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.core.room import require_room
 from npu_dv.kit.ports.design import VERILOG
 from npu_dv.kit.sim.spec import BuildSpec
 from npu_dv.kit.sim.toolchain import Toolchain, toolchain
@@ -94,6 +95,7 @@ class Simulator(ABC):
         ).stdout
         found = re.search(r".*?((\d+)\.(\d+)).*", printed)
         if found is None:
+            require_room(Path(tools.environment().get("TMPDIR") or "/tmp"))  # Icarus writes there
             raise ToolError(f"{program} does not tell its version; {self.how_to_get}")
         if (int(found[2]), int(found[3])) < tuple(map(int, self.oldest.split("."))):
             raise ToolError(f"{program} is version {found[1]}, which is too old; {self.how_to_get}")
