@@ -173,25 +173,24 @@ def test_mutation_of_a_users_design_and_its_resumption(tmp_path):
     assert "before the interruption" in resumed["killed"].values()
 
 
-@pytest.mark.long
 def test_no_mutant_that_a_test_kills_is_proved_equivalent(tmp_path):
-    tests = [block_job("pool", test, 1, small=True) for test in ("random", "ties")]
+    """On a block so small that each gets a counterexample, as a timeout would show nothing."""
+    tests = [block_job("lookup", test, 1, small=True) for test in ("random", "every_entry")]
     figures = Campaign(tests, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 16, 1)
     killed = json.loads((tmp_path / "state.json").read_text())["killed"]
-    design = target_of("pool").wiring
+    design = target_of("lookup").wiring
     chosen = [
         n for n in mutants.plant(Yosys.find(), design, tmp_path, 16, 1) if str(n.number) in killed
     ]
     prover = Prover(Yosys.find(), design, tmp_path, chosen)
     assert len(chosen) == figures["killed"] > 8
-    assert not any(map(prover.is_equivalent, chosen))
+    assert {prover.decide(each) for each in chosen if not each.on_clock} == {False}
     assert prover.is_equivalent(replace(chosen[0], number=0))
 
 
-@pytest.mark.long
 def test_a_mutant_that_the_tests_miss_is_not_called_equivalent(tmp_path):
-    weak = [block_job("pool", "empty_windows", 1, small=True)]
-    figures = Campaign(weak, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 12, 1)
+    weak = [block_job("copy", "single_moves", 1, small=True)]
+    figures = Campaign(weak, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 8, 1)
     assert 0 < figures["score"] < 1
     assert len(figures["survivors"]) > len(figures["equivalent"])
 

@@ -8,12 +8,16 @@ from pathlib import Path
 
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.kit.run import console
-from npu_dv.kit.signoff.formal import PROVED, prove
+from npu_dv.kit.signoff.formal import NOT_ATTEMPTED, PROVED, Proof, UnprovableError, prove
 from npu_dv.kit.signoff.stream_rules import stream_proof
 from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.npu.cell_proofs import cell_proofs
 
 add_arguments = add_scope
+_REMEDY = (
+    "A proof steps every register on the clock's rising edge. Give it a version of the design "
+    "that does so, with enables for gates, or rely on simulation."
+)
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -26,12 +30,22 @@ def main(arguments: argparse.Namespace) -> int:
         return scope.finish("formal", {"proofs": [], "no_claim": True}, passed=True)
     traces = [scope.settings.output / "waves" / f"{each.name}.vcd" for each in proofs]
     with ThreadPoolExecutor(scope.settings.jobs) as pool:
-        results = list(pool.map(partial(prove, Yosys.find()), proofs, traces))
-    rows = [
-        {"name": p.name, "claim": p.claim, "result": r}
-        for p, r in zip(proofs, results, strict=True)
-    ]
-    console.table(("proof", "claim", "result"), (list(row.values()) for row in rows), left=3)
+        rows = list(pool.map(partial(_row, Yosys.find()), proofs, traces))
+    console.table(("proof", "claim", "result"), (list(row.values())[:3] for row in rows), left=3)
+    for row in rows:
+        if "reason" in row:
+            console.say(f"{row['name']} is {NOT_ATTEMPTED}: {row['reason']}")
+    if any("reason" in row for row in rows):
+        console.say(_REMEDY)
     for trace in filter(Path.exists, traces):
         console.say(f"counterexample: {trace}")
-    return scope.finish("formal", {"proofs": rows}, passed=set(results) == {PROVED})
+    passed = all(row["result"] == PROVED for row in rows)
+    return scope.finish("formal", {"proofs": rows}, passed=passed)
+
+
+def _row(yosys: Yosys, proof: Proof, trace: Path) -> dict[str, str]:
+    row = {"name": proof.name, "claim": proof.claim}
+    try:
+        return row | {"result": prove(yosys, proof, trace)}
+    except UnprovableError as error:
+        return row | {"result": NOT_ATTEMPTED, "reason": str(error)}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from npu_dv.kit.core import paths
 from npu_dv.kit.run.target import Target
+from npu_dv.kit.signoff import stepping
 from npu_dv.kit.signoff.yosys import Yosys, read_step
 from npu_dv.kit.sim.data_files import scratch_folder
 
@@ -14,12 +15,23 @@ SECONDS, SECONDS_UNCUT = 300, 20
 MOST_MAPPED_BITS = 1 << 14
 INDUCTION_STEPS, TRACE_STEPS = 3, 64
 PROVED, REFUTED, UNDECIDED = "proved", "refuted", "undecided"
+NOT_ATTEMPTED = "not attempted"
 # Letting wide arithmetic and memories give anything only adds behaviours, so a proof still stands.
 _FREE_DATAPATH = (
     "cutpoint t:$mul t:$mem_v2",
     "cutpoint t:$add t:$sub t:$neg t:$shl t:$shr t:$sshl t:$sshr t:$shift* %% r:A_WIDTH>16 %i",
     "opt_clean",
 )
+# Only a reset gives a register a known value. A memory that nothing writes is a table.
+_FORGET_POWER_UP = (
+    "setattr -unset init w:dut.*",
+    "memory_collect",
+    "setparam -set INIT 1'bx t:$mem_v2 r:WR_PORTS>0 %i",
+)
+
+
+class UnprovableError(Exception):
+    """The design has something that a proof would get wrong."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +39,10 @@ class Proof:
     name: str
     claim: str
     target: Target
-    wrapper: str  # the module prove_NAME
+    wrapper: str  # the module prove_NAME, with the design as `dut`, on the ports clk and rst_n
     about_control: bool = False
     checkers: tuple[str, ...] = ()  # other files whose assertions are part of the claim
+    of_netlist: bool = False  # `dut` is the design's `flat_top`, and the wrapper plain Verilog
 
 
 def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
@@ -41,17 +54,21 @@ def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
         wrapper.write_text(proof.wrapper)
         yosys.run(
             folder,
-            read_step(folder, proof.target.wiring, wrapper),
+            *_reading(folder, proof, wrapper),
             "delete t:$print",
-            # The design's own assertions and assumptions are no part of the claim.
-            "delete t:$check"
-            + "".join(f" a:src=*{n}:* %d" for n in (wrapper.name, *proof.checkers)),
+            f"hierarchy -top {wrapper.stem}",
+            "proc",
+            "flatten",
+            *_FORGET_POWER_UP * bool(proof.target.design.reset),
             "setundef -undriven -anyseq",
-            f"prep -flatten -top {wrapper.stem}",
+            f"prep -top {wrapper.stem}",
+            *stepping.SURVEY,
             "write_rtlil design.il",
             "memory_unpack",
             "tee -q -o size.json stat -json",
         )
+        if obstacle := stepping.obstacle(folder, wrapper.stem):
+            raise UnprovableError(obstacle)
         result = _decide(yosys, folder, _FREE_DATAPATH * proof.about_control, SECONDS)
         memory = json.loads((folder / "size.json").read_text())["design"]["num_memory_bits"]
         # A beat that comes straight from a memory or a multiplier may only seem to change.
@@ -61,6 +78,15 @@ def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
         if result == REFUTED and trace:
             _write_counterexample(yosys, folder, trace)
         return result
+
+
+def _reading(folder: Path, proof: Proof, wrapper: Path) -> tuple[str, ...]:
+    """The design's own assertions and assumptions are no part of the claim."""
+    wiring = proof.target.wiring
+    if proof.of_netlist:  # read apart, so that they may be of any form
+        return read_step(folder, wiring), f"read_verilog -sv {wrapper.name}"
+    ours = "".join(f" a:src=*{name}:* %d" for name in (wrapper.name, *proof.checkers))
+    return read_step(folder, wiring, wrapper), f"delete t:$check{ours}"
 
 
 def _write_counterexample(yosys: Yosys, folder: Path, trace: Path) -> None:

@@ -67,6 +67,8 @@ class Campaign:
         return self._figures(mutants)
 
     def _judge(self, prover: Prover, mutants: list[Mutant]) -> None:
+        if prover.obstacle:
+            self._tell(f"no survivor can be proved equivalent: {prover.obstacle}")
         with ThreadPoolExecutor(self._runner.settings.jobs) as pool:
             verdicts = pool.map(prover.is_equivalent, mutants)
             for mutant, verdict in zip(mutants, verdicts, strict=True):

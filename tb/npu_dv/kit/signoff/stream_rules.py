@@ -7,8 +7,7 @@ from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff.formal import Proof
 
 LONGEST_PROVED_RESET = 255
-_RESET = """logic clk, rst_n;
-logic started = 0, was_reset = 0;
+_RESET = """logic started = 0, was_reset = 0;
 logic [7:0] reset_for = 0;
 always_ff @(posedge clk) begin
   started <= 1;
@@ -31,7 +30,8 @@ def stream_proof(block: str, target: Target) -> Proof | None:
     wiring, design = target.wiring, target.design
     quiet = all(each.quiet_in_reset for each in wiring.outputs)
     cycles = 1 if quiet else min(design.reset_cycles, LONGEST_PROVED_RESET)
-    lines = [_RESET.format(cycles=cycles), *signal_lines(wiring), *instance_lines(wiring)]
+    lines = [_RESET.format(cycles=cycles), *signal_lines(wiring)]
+    lines += instance_lines(wiring, netlist=True)
     lines += ["always_comb if (was_reset) assume (rst_n);"] * (not design.reset)
     claims: dict[str, int] = {}
     for each in wiring.channels.values():
@@ -55,6 +55,5 @@ def stream_proof(block: str, target: Target) -> Proof | None:
         return None
     name = re.sub(r"\W", "_", f"{block}_stream")
     claim = f"{design.top} {', and '.join(sorted(claims, key=claims.__getitem__))}"
-    return Proof(
-        name, claim, target, "\n".join([f"module prove_{name};", *lines, "endmodule\n"]), True
-    )
+    wrapper = "\n".join([f"module prove_{name}(input clk, input rst_n);", *lines, "endmodule\n"])
+    return Proof(name, claim, target, wrapper, about_control=True, of_netlist=True)
