@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from npu_models.frontends.tflite import require_tflite
 from npu_models.graph.layers import Graph
-from npu_models.graph.model import NO_LIMITS, DeviceLimits, Model
+from npu_models.graph.model import NO_LIMITS, DeviceLimits, HostShapes, Model
 from npu_models.numerics.errors import ModelError
 
 LARGEST_FILE = 512 << 20
@@ -18,15 +19,18 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except ModelError as error:
-        raise ModelError(f"{path}: {error}") from error
+        raise type(error)(f"{path}: {error}") from error
 
 
-def read_model(path: str | os.PathLike[str], limits: DeviceLimits = NO_LIMITS) -> Model:
-    """With `limits`, an operator that goes past that NPU's limits is refused too."""
-    # Imported here so that simulators, which never read models, start without the schema.
-    from npu_models.frontends.tflite.reader import read_tflite
-    from npu_models.frontends.tosa.reader import read_tosa
+def read_model(
+    path: str | os.PathLike[str],
+    limits: DeviceLimits = NO_LIMITS,
+    host_shapes: HostShapes | None = None,
+) -> Model:
+    """With `limits`, an operator that goes past that NPU's limits is refused too.
 
+    Without `host_shapes`, a refused operator's results have the shapes that the file states.
+    """
     with naming(path):
         try:
             with Path(path).open("rb") as file:
@@ -39,7 +43,15 @@ def read_model(path: str | os.PathLike[str], limits: DeviceLimits = NO_LIMITS) -
             raise ModelError(
                 f"it is over the limit of {LARGEST_FILE >> 20} MiB; use a smaller model"
             )
-        return (read_tosa if content[4:8] == b"TOSA" else read_tflite)(content, limits)
+        # Imported here so that simulators, which never read models, start without the schemas.
+        if content[4:8] == b"TOSA":
+            from npu_models.frontends.tosa.reader import read_tosa
+
+            return read_tosa(content, limits)
+        require_tflite(content)
+        from npu_models.frontends.tflite.reader import read_tflite
+
+        return read_tflite(content, limits, host_shapes)
 
 
 def load_model(path: str | os.PathLike[str]) -> Graph:

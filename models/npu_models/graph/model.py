@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from npu_models.graph.layers import Constant, Graph, Input, Layer
 from npu_models.numerics.arrays import Array, Shape
@@ -79,6 +80,8 @@ class Model:
     constants: Mapping[int, Array]  # stored or folded
     stored_tensors: int  # higher numbers are of results on the way to an operator's
     advice: str = ""  # on making it int8, if that is what it lacks
+    restated: frozenset[int] = frozenset()  # tensors whose shapes are not the stored ones
+    has_state: bool = False
 
     @property
     def refused(self) -> list[Step]:
@@ -140,3 +143,5 @@ class Model:
 
 
 NO_LIMITS = DeviceLimits()
+# The shapes of a refused step's outputs, given the model as far as that step; none if unknown
+HostShapes: TypeAlias = Callable[[Model, Step], Mapping[int, Shape]]

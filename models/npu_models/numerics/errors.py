@@ -15,3 +15,7 @@ class ArithmeticFault(ArithmeticError):  # noqa: N818 - the NPU's status packet 
 
 class ModelError(ValueError):
     """A model cannot be read, or cannot run on the NPU."""
+
+
+class MissingPackageError(ModelError):
+    """This Python lacks what reads or runs the model."""

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 
 from npu_dv.commands import options
-from npu_dv.inference.plan import Plan
+from npu_dv.inference.plan import Plan, read_with_host
 from npu_dv.kit.run import console
 from npu_dv.npu.graph_run import OurNpu
 from npu_models.compiler.bands import limits_of
-from npu_models.frontends import naming, read_model
+from npu_models.frontends import naming
 from npu_models.graph.model import Model, Step
 from npu_models.reference.profile import beyond_profile_1
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    model = read_model(arguments.model, limits_of(arguments.params))
+    model = read_with_host(arguments.model, limits_of(arguments.params), allow_host=False)
     with naming(arguments.model):
         layers = Plan(model, OurNpu(arguments.params)).layers
     steps = (step for step in model.steps if step.listed)

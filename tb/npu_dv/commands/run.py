@@ -9,7 +9,7 @@ import numpy as np
 
 from npu_dv.commands import options
 from npu_dv.inference import model_table, tensor_files
-from npu_dv.inference.plan import Plan
+from npu_dv.inference.plan import Plan, read_with_host
 from npu_dv.inference.runtimes.child import LITERT, TFLM
 from npu_dv.inference.runtimes.cross_check import UNEXPLAINED
 from npu_dv.kit.core import paths
@@ -18,7 +18,7 @@ from npu_dv.kit.run import console
 from npu_dv.kit.run.runner import Runner, exit_status
 from npu_dv.npu.graph_run import OurNpu
 from npu_models.compiler.bands import limits_of
-from npu_models.frontends import naming, read_model
+from npu_models.frontends import naming
 from npu_models.graph.model import Model
 from npu_models.numerics.arrays import Array
 
@@ -53,10 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     _check_destinations(arguments)
-    model, against = (
-        read_model(arguments.model, limits_of(arguments.params)),
-        RUNTIMES.get(arguments.against),
-    )
+    limits, against = limits_of(arguments.params), RUNTIMES.get(arguments.against)
+    model = read_with_host(arguments.model, limits, allow_host=arguments.allow_host)
     with naming(arguments.model):
         plan = Plan(model, OurNpu(arguments.params))
         plan.require_runnable(allow_host=arguments.allow_host)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from npu_dv.commands import coverage, formal, lint, mutate, options, params, report, synth
 from npu_dv.commands.scope import Scope, add_scope
-from npu_dv.inference.plan import Plan
+from npu_dv.inference.plan import Plan, read_with_host
 from npu_dv.inference.tensor_files import random_inputs
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
@@ -15,7 +15,7 @@ from npu_dv.kit.run.runner import Runner
 from npu_dv.npu.graph_run import OurNpu
 from npu_models import NpuConfig
 from npu_models.compiler.bands import limits_of
-from npu_models.frontends import naming, read_model
+from npu_models.frontends import naming
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
 def _layers(scope: Scope, config: NpuConfig, models: list[Path]) -> None:
     runs = {}
     for path in models:
-        model = read_model(path, limits_of(config))
+        model = read_with_host(path, limits_of(config), allow_host=True)
         with naming(path):
             plan = Plan(model, OurNpu(config))
             plan.require_runnable(allow_host=True)

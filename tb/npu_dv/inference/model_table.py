@@ -41,6 +41,8 @@ def show(
     for number, layer in enumerate(run.layers):
         if layer.reason:
             console.say(f"layer {number} ({layer.op}) is on the host: {layer.reason}")
+    if model.has_state and len(run.cycles) > 1:
+        console.say("The model has state: each inference starts afresh, so they are not one stream")
     _distances(run)
     if against and run.passed:
         _cross_checks(run, against)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from npu_dv.inference.runtimes.cross_check import (
     cross_checks,
     their_values,
 )
-from npu_dv.inference.runtimes.parent import run_step
+from npu_dv.inference.runtimes.parent import host_shapes, run_step
 from npu_dv.kit.run.runner import Result, Runner
 from npu_models import Graph, ModelError, from_planes
-from npu_models.graph.model import Model, Step
+from npu_models.frontends import read_model
+from npu_models.graph.model import DeviceLimits, Model, Step
 from npu_models.numerics.arrays import Array, Shape
 from npu_models.numerics.distance import Distance, distance
 from npu_models.reference.vector import Vector
@@ -68,6 +70,17 @@ class ModelRun:
             "cycles": self.cycles,
             "layers": [{k: v for k, v in each.items() if v not in ("", None)} for each in layers],
         }
+
+
+def read_with_host(path: Path, limits: DeviceLimits, *, allow_host: bool) -> Model:
+    """With the real shapes of what is left to the host, on which later layers' depend.
+
+    Each takes a process to find, which is spared a model that is about to be refused as not int8.
+    """
+    model = read_model(path, limits)
+    if model.refused and model.content and (allow_host or not model.advice):
+        return read_model(path, limits, host_shapes)
+    return model
 
 
 class Plan:

@@ -51,6 +51,7 @@ FUNCTIONS = [name for name in REAL_FUNCTIONS if name.isupper()]
 # In a float32 chain, with a constant for the second operand
 WITH_A_SCALAR = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide}
 LONGEST_CHAIN = 16
+IN_CHAINS = ("DEQUANTIZE", "LEAKY_RELU", *FUNCTIONS, *WITH_A_SCALAR)
 
 
 def _finish(operands: Operands, operator: Operator) -> None:
@@ -120,7 +121,7 @@ def _chain(reader: Operands, depth: int) -> tuple[int, Array]:
 
     The converter leaves a function that it cannot quantize between DEQUANTIZE and QUANTIZE.
     """
-    transport = reader.producer("DEQUANTIZE", "LEAKY_RELU", *FUNCTIONS, *WITH_A_SCALAR)
+    transport = reader.producer(*IN_CHAINS)
     if transport is None or not depth or transport.output.dtype != "float32":
         dtype = reader.required(0).dtype
         raise ParameterError(f"it converts {dtype} values that are not an input of the model")

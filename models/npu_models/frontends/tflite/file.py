@@ -16,6 +16,7 @@ from npu_models.frontends.limits import (
     damaged,
     names_of,
 )
+from npu_models.frontends.tflite import require_tflite
 from npu_models.graph.model import PLAIN_TYPES
 from npu_models.numerics.arrays import Array, Shape
 from npu_models.numerics.errors import ModelError
@@ -65,10 +66,7 @@ class ModelFile:
 
 
 def parse(content: bytes) -> ModelFile:
-    if not content:
-        raise ModelError("the file is empty; copy or convert the model again")
-    if content[4:8] != b"TFL3":
-        raise ModelError("this is not a TensorFlow Lite model, nor TOSA; convert it to either")
+    require_tflite(content)
     try:
         return _parse(content)
     except ModelError:
@@ -127,16 +125,20 @@ def _operator_name(code: Any) -> str:
     return OPERATOR_NAMES.get(number, f"operator {number}")
 
 
-def _tensor(content: bytes, model: Any, graph: Any, index: int) -> Tensor:
-    tensor = schema.TensorT.InitFromObj(graph.Tensors(index))
-    shape = tuple(_vector(tensor.shape)[: HIGHEST_RANK + 1].tolist())
-    if shape and -1 in (shape[0], *_vector(tensor.shapeSignature)[:1]):
-        shape = (1, *shape[1:])  # a dynamic batch
+def require_within_limits(index: int, shape: Shape) -> None:
     if len(shape) > HIGHEST_RANK or abs(math.prod(shape)) > MOST_ELEMENTS:
         raise ModelError(
             f"tensor {index} has shape {shape}, over the limit of {HIGHEST_RANK} axes and "
             f"{MOST_ELEMENTS} elements; use a smaller model"
         )
+
+
+def _tensor(content: bytes, model: Any, graph: Any, index: int) -> Tensor:
+    tensor = schema.TensorT.InitFromObj(graph.Tensors(index))
+    shape = tuple(_vector(tensor.shape)[: HIGHEST_RANK + 1].tolist())
+    if shape and -1 in (shape[0], *_vector(tensor.shapeSignature)[:1]):
+        shape = (1, *shape[1:])  # a dynamic batch
+    require_within_limits(index, shape)
     buffer = model.Buffers(_within(tensor.buffer, model.BuffersLength(), "buffer"))
     data = None
     if buffer.DataLength():

@@ -11,6 +11,7 @@ import numpy as np
 from npu_models.numerics.arrays import Array, Shape
 
 TFLM, LITERT, LITERT_REFERENCE = "tflite-micro", "LiteRT", "LiteRT's reference kernels"
+SHAPES = "LiteRT's shapes"  # it runs nothing, and answers with the outputs' shapes
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,16 @@ def serve(runtime: str, excerpt: Excerpt, log: str, parent: Connection) -> None:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
     content, run = _model(excerpt), _on_tflm if runtime == TFLM else _on_litert
+    if runtime == SHAPES:
+        outputs = _litert(LITERT_REFERENCE, content).get_output_details()
+        parent.send([np.array(each["shape"]) for each in outputs])
+        return
     results = [
         run(runtime, content, inputs, excerpt)
         for inputs in zip(*excerpt.inputs.values(), strict=True)
     ]
-    parent.send([np.stack(each) for each in zip(*results, strict=True)])
+    steady = len({tuple(x.shape for x in each) for each in results}) == 1
+    parent.send([np.stack(each) for each in zip(*results, strict=True)] if steady else None)
 
 
 def _model(excerpt: Excerpt) -> bytes:
@@ -86,12 +92,17 @@ def _on_tflm(_: str, content: bytes, inputs: Sequence[Array], excerpt: Excerpt) 
     return [np.array(interpreter.get_output(n)) for n in range(len(excerpt.outputs))]
 
 
-def _on_litert(name: str, content: bytes, inputs: Sequence[Array], _: Excerpt) -> list[Array]:
+def _litert(name: str, content: bytes) -> Any:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     kernels = OpResolverType.AUTO if name == LITERT else OpResolverType.BUILTIN_REF
     interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
+    return interpreter
+
+
+def _on_litert(name: str, content: bytes, inputs: Sequence[Array], _: Excerpt) -> list[Array]:
+    interpreter = _litert(name, content)
     for details, x in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.set_tensor(details["index"], np.asarray(x))
     interpreter.invoke()

@@ -1,5 +1,6 @@
 """Compares a model's layers with an outside runtime's, and says what explains a difference."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -36,11 +37,18 @@ def their_values(runtime: str, model: Model, inputs: Mapping[int, Array]) -> dic
     wanted = [n for step in working for n in step.outputs if n < model.stored_tensors]
     operators = sorted({step.number for step in model.steps})
     try:
-        return given | run_on(runtime, model, operators, given, wanted)
+        found = run_on(runtime, model, operators, given, wanted)
     except RefusedError as error:
         raise ModelError(
             f"{runtime} cannot run it ({error}); compare it with the other runtime, or with none"
         ) from error
+    for tensor, values in found.items():
+        if values[0].size != math.prod(model.shapes[tensor]):
+            raise ModelError(
+                f"tensor {tensor} has shape {values.shape[1:]} on {runtime}, and "
+                f"{model.shapes[tensor]} here; convert the model with fixed sizes"
+            )
+    return given | found
 
 
 def cross_checks(
