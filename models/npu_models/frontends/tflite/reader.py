@@ -88,7 +88,7 @@ def _shape_is_certain(node: Node, known: Known) -> bool:
     if node.name in elementwise.IN_CHAINS and len(node.outputs) == 1:
         with suppress(ParameterError):
             shapes = [known.shapes[tensor.index] for tensor in node.inputs if tensor]
-            shape = reduce(arrays.broadcast, shapes, ())
+            shape = reduce(arrays.broadcast, shapes or [()])
             require_within_limits(node.outputs[0].index, shape)
             known.shapes.setdefault(node.outputs[0].index, shape)
     return all(tensor.index in known.shapes for tensor in node.outputs)
