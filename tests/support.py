@@ -93,7 +93,7 @@ def play(job, folder, **settings):
 def signals(fst):
     """By name, from below the harness."""
     variables = pywellen.Waveform(str(fst)).all_vars()
-    return {each.full_name.partition("npu_dv_harness.")[2]: each for each in variables}
+    return {each.full_name.rpartition("npu_dv_harness.")[2]: each for each in variables}
 
 
 def traced_cycles(fst):

@@ -37,11 +37,12 @@ BUGS = {
         1,
     ),
     "interfaces": ("peak_finder.sv", "sample > best", "sample >= best", "place: ", 2),
+    "vhdl": ("dot.vhd", "scaled > 127", "scaled > 255", "expected 127, got", 2),
 }
 
 
 def simulator_for(name):
-    return ("--sim", "verilator" if name == "interfaces" else "icarus")
+    return ("--sim", {"interfaces": "verilator", "vhdl": "ghdl"}.get(name, "icarus"))
 
 
 @pytest.mark.parametrize("name", BUGS)

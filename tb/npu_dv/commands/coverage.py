@@ -11,6 +11,8 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.run import bin_store, console
 from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.signoff.closure import close
+from npu_dv.kit.signoff.code_coverage import KINDS
+from npu_dv.kit.sim.simulators import simulator_named
 
 SHOWN_MISSES = 20
 TARGETS = {"functional": 1.0, "line": 1.0, "branch": 1.0, "toggle": 0.95}
@@ -28,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     scope = Scope.of(arguments)
+    simulator = simulator_named(scope.settings.sim)
+    targets = TARGETS if simulator.measures_coverage else {"functional": TARGETS["functional"]}
     closure = close(scope.jobs(), scope.settings, arguments.budget, console.say)
     total = bin_store.accumulate(scope.settings.output, scope.sources, closure.hits)
     hits = {name: total[name] for name in closure.hits}
@@ -41,7 +45,7 @@ def main(arguments: argparse.Namespace) -> int:
         ),
         **closure.code.figures(waivers),
         "unsaturated": share_unsaturated(closure.hits),
-        "targets": TARGETS,
+        "targets": targets,
         "empty_bins": empty,
         "waived_bins": {name: each.reason for name, each in waived.items()},
         "bins": scored(hits),
@@ -49,6 +53,9 @@ def main(arguments: argparse.Namespace) -> int:
     figures["exclusions"] += [
         asdict(each) | {"points": n} for each, n in Counter(waived.values()).items()
     ]
+    if not simulator.measures_coverage:
+        figures |= dict.fromkeys(KINDS) | {"unmeasured": "line, branch or toggle coverage"}
+        console.say(f"not measured: {simulator.name} has no {figures['unmeasured']}", "yellow")
     paths.write_text(scope.settings.output / "report" / "coverage.info", closure.code.lcov())
     console.table(
         ("kind", "covered", "target", "excluded"),
@@ -59,7 +66,7 @@ def main(arguments: argparse.Namespace) -> int:
                 f"{target:.0%}",
                 figures["points"].get(kind, {}).get("excluded", len(waived)),
             )
-            for kind, target in TARGETS.items()
+            for kind, target in targets.items()
         ),
     )
     if any(name.endswith(RESULTS) for name in closure.hits):
@@ -72,9 +79,9 @@ def main(arguments: argparse.Namespace) -> int:
         for number, (state, _, remarks) in enumerate(rows, start=1)
         if state == "missed"
     ]
-    if any(figures[kind] < TARGETS[kind] for kind in figures["points"]):
+    if any(figures[kind] < targets[kind] for kind in KINDS if kind in targets):
         console.say("\n".join([*missed[:SHOWN_MISSES], *["..."] * (len(missed) > SHOWN_MISSES)]))
     for result in closure.failed[:3]:
         console.say(failure_note(result, scope.settings))
-    met = all(figures[kind] >= target for kind, target in TARGETS.items())
+    met = all(figures[kind] >= target for kind, target in targets.items())
     return scope.finish("coverage", figures, passed=met and not closure.failed)

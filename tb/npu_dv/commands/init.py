@@ -33,8 +33,8 @@ def _setting(text: str) -> tuple[str, Any]:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("sources", nargs="+", type=Path, help="Verilog and SystemVerilog files, and .f lists")
-    add("--top", required=True, metavar="MODULE", help="the module to test")
+    add("sources", nargs="+", type=Path, help="Verilog, SystemVerilog or VHDL files, and .f lists")
+    add("--top", required=True, metavar="MODULE", help="the module or entity to test")
     add("--output", type=Path, default=Path("bench.py"), metavar="FILE", help="(default: bench.py)")
     add(
         "-I",

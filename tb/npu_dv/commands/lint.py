@@ -1,13 +1,14 @@
-"""Lint each design with Verilator -Wall, and our whole NPU with Icarus -Wall."""
+"""Lint each design with Verilator -Wall or GHDL's warnings, and our whole NPU with Icarus -Wall."""
 
 import argparse
 
 from npu_dv.commands import options
 from npu_dv.commands.suites import suite_of
+from npu_dv.kit.ports.design import VHDL
 from npu_dv.kit.run import console
 from npu_dv.kit.run.parts import write_part
 from npu_dv.kit.run.target import Target
-from npu_dv.kit.signoff.lint import with_icarus, with_verilator
+from npu_dv.kit.signoff.lint import with_ghdl, with_icarus, with_verilator
 from npu_dv.kit.signoff.page import refresh_page
 from npu_dv.kit.sim.toolchain import toolchain
 from npu_dv.npu.benches import block_ref
@@ -26,16 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    suite, tools = suite_of(arguments), toolchain()
+    suite = suite_of(arguments)
     refs = [
         *suite.refs,
         *(block_ref("top", each) for each in OTHER_CONFIGS if not arguments.design),
     ]
     wirings = [Target.of(ref.bench, arguments.rtl).wiring for ref in refs]
-    complaints = [with_verilator(tools, each) for each in wirings]
+    complaints = [
+        with_ghdl(each) if each.design.language == VHDL else with_verilator(toolchain(), each)
+        for each in wirings
+    ]
     if not arguments.design:
         # Icarus takes an imported constant in a port connection for a new wire; -Wall tells.
-        complaints.append(with_icarus(tools, wirings[-1].design))
+        complaints.append(with_icarus(toolchain(), wirings[-1].design))
     runs, complaints = len(complaints), list(filter(None, complaints))
     for complaint in complaints:
         console.say(complaint)

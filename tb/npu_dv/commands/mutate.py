@@ -31,7 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
         folder = scope.settings.output / "mutate" / f"{block}-{seed}-{count}-{scope.sources}"
         tests = [job for job in jobs if job.block == block]
         try:
-            blocks[block] = Campaign(tests, scope.settings, folder, console.say).run(
+            blocks[block] = Campaign(tests, scope.settings, folder, console.say, scope.sources).run(
                 Yosys.find(), count, seed
             )
         except BaselineError as error:

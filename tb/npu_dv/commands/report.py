@@ -4,7 +4,7 @@ import argparse
 
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.kit.run import console
-from npu_dv.kit.signoff.page import write_page
+from npu_dv.kit.signoff.page import unmeasured, write_page
 
 add_arguments = add_scope
 
@@ -13,6 +13,9 @@ def main(arguments: argparse.Namespace) -> int:
     scope = Scope.of(arguments)
     green = write_page(scope.settings.output, scope.selection.suite, scope.sources)
     page = scope.settings.output / "report" / "index.html"
+    if green and (lacking := unmeasured(scope.settings.output)):
+        console.say(f"SIGNED OFF, with no {lacking}: {page}", "bold yellow")
+        return 0
     console.say(
         f"{'SIGNED OFF' if green else 'NOT SIGNED OFF'}: {page}",
         "bold green" if green else "bold red",

@@ -10,7 +10,7 @@ from npu_dv.commands.suites import suite_of
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.run import console
 from npu_dv.kit.run.parts import write_part
-from npu_dv.kit.run.regression import Selection, chosen_jobs
+from npu_dv.kit.run.regression import Selection, jobs_on
 from npu_dv.kit.run.runner import Settings
 from npu_dv.kit.run.target import Target, require_replacements_used
 from npu_dv.kit.signoff.page import write_page
@@ -34,15 +34,17 @@ class Scope:
     def of(cls, arguments: argparse.Namespace) -> "Scope":
         selection = Selection(suite=suite_of(arguments), blocks=arguments.block)
         settings = Settings(
+            sim="",
             rtl=arguments.rtl,
             jobs=arguments.jobs,
             output=arguments.build_dir,
             scheduler=arguments.scheduler or None,
-        )
+        ).suited_to(selection.suite.chosen(selection.blocks))
         return cls(selection, settings, selection.suite.fingerprint(arguments.rtl))
 
     def jobs(self) -> list[Job]:
-        return chosen_jobs(self.selection)
+        """As the regression has them."""
+        return jobs_on(self.settings.sim, self.selection)
 
     @cached_property
     def targets(self) -> dict[str, Target]:
@@ -61,5 +63,7 @@ class Scope:
         verdict, style = ("PASSED", "bold green") if passed else ("FAILED", "bold red")
         if figures.get("no_claim"):
             verdict, style = "NOTHING TO PROVE", "bold yellow"
+        if passed and figures.get("unmeasured"):
+            verdict, style = f"PASSED, with no {figures['unmeasured']}", "bold yellow"
         console.say(f"{verdict}: {name}; {output / 'report' / 'index.html'}", style)
         return int(not passed)

@@ -38,7 +38,15 @@ def reset_when_full(draw: Draw, operation: Any) -> Phase:
 class Disturbances:
     """`operations` are small, as each is played many times. The first test takes the longest."""
 
-    def __init__(self, bench: Bench, draw: Draw, operations: Sequence[Any], is_first: bool) -> None:
+    def __init__(
+        self,
+        bench: Bench,
+        draw: Draw,
+        operations: Sequence[Any],
+        is_first: bool,
+        medium: bool = False,
+    ) -> None:
+        self._medium = medium
         self._bench, self._draw, self._operations = bench, draw, operations
         self._is_first, self._tests = is_first, len(bench.tests())
         self._sizes: dict[int, int] = {}
@@ -62,7 +70,7 @@ class Disturbances:
         """Each side in turn stops for thousands of cycles, wherever in a packet it then is."""
         draw, wiring, count = self._draw, self._bench.wiring, self._count(HOLDS, FEWEST_HOLDS)
         if draw.small and not draw.thorough:
-            plans = [(1, 10)] * self._is_first
+            plans = [(2, 12) if self._medium else (1, 10)] * self._is_first
         else:
             plans = [(count, 12), *[(2, draw.size(16, 12, thorough=20))] * self._is_first]
         for side, channels in (("source", wiring.sources), ("sink", wiring.sinks)):
@@ -80,7 +88,8 @@ class Disturbances:
     def resets(self) -> Iterator[Phase]:
         """Each comes at some moment of some operations, and one more operation then must pass."""
         draw, left = self._draw, BEATS_FOR_RESETS * (THOROUGH_FACTOR if self._draw.thorough else 1)
-        for _ in range(self._count(RESETS, FEWEST_RESETS)):
+        fewest = max(FEWEST_RESETS, RESETS // self._tests) * self._medium
+        for _ in range(max(fewest * (1 + draw.thorough), self._count(RESETS, FEWEST_RESETS))):
             victims, seed = self._some(), draw.integer(1, 2**30)
             traffic = draw.choice((Traffic(), Traffic(), Traffic.random(0.3, seed)))
             yield Phase(victims, traffic, interruption=self._moment(self._beats(victims)))

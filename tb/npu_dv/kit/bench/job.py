@@ -35,6 +35,7 @@ class Job:
     aims: tuple[str, ...] = ()  # empty coverage bins
     thorough: bool = False
     timed: bool = True  # false leaves rate and latency unchecked
+    medium: bool = False  # small operations, but as many draws and resets as in the full form
     skip: str = ""  # why it cannot be run
 
     @classmethod
@@ -82,6 +83,7 @@ class Job:
             small=self.small,
             aims=self.aims,
             thorough=self.thorough,
+            medium=self.medium,
         )
         timed = case.timed and self.timed
         return replace(case, config=ref.config, design=ref.design, source=ref.source, timed=timed)

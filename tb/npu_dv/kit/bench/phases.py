@@ -21,6 +21,7 @@ def draw_case(
     small: bool = False,
     aims: Sequence[str] = (),
     thorough: bool = False,
+    medium: bool = False,
 ) -> Case:
     """A full case draws anew for each kind of traffic; a small one deals one draw out among them.
 
@@ -37,7 +38,7 @@ def draw_case(
     patterns, dealt = bench.traffic(draw), _operations(bench, test, draw)
     if not dealt:
         raise Skip("it yields no operation")
-    if draw.small:
+    if draw.small and not medium:
         hands = [dealt[n % len(dealt) :: len(patterns)] for n in range(len(patterns))]
     else:
         hands = [dealt, *(_operations(bench, test, draw) or dealt for _ in patterns[1:])]
@@ -48,7 +49,7 @@ def draw_case(
         if bench.design.reset:
             phases.insert(3, reset_when_full(draw, draw.choice(dealt)))
         few = dealt if draw.small else _small_operations(bench, test, draw) or dealt
-        around = Disturbances(bench, draw, few, name == next(iter(bench.tests())))
+        around = Disturbances(bench, draw, few, name == next(iter(bench.tests())), medium)
         phases += [*around.long_pauses(), *(around.resets() if bench.design.reset else ())]
     return Case(bench.name, name, seed, tuple(phases), transport=test.transport, timed=is_ours)
 

@@ -26,9 +26,9 @@ from npu_dv.kit.ports.wiring import Wiring
 
 def _transport(transport: str, harness: Any, wiring: Wiring) -> Transport:
     # The per-beat ones are imported only when used: start-up is most of a short test's time.
-    if transport == BULK:
+    if transport == BULK and hasattr(harness, "u_control"):  # which not every simulator can have
         return BulkTransport(harness, wiring)
-    if transport == PER_BEAT:
+    if transport in (BULK, PER_BEAT):
         from npu_dv.kit.ports.per_beat_transport import PerBeatTransport
 
         return PerBeatTransport(harness, wiring)

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pywellen
 
 from npu_dv.kit.core.failure import Failure
-from npu_dv.kit.debug.view import ticks_per_cycle
-from npu_dv.kit.ports.harness import HARNESS, field_signals
+from npu_dv.kit.debug.view import harness_of, ticks_per_cycle, variables_of
+from npu_dv.kit.ports.harness import field_signals
 from npu_dv.kit.ports.protocol import ProtocolRule, kind_of
 from npu_dv.kit.ports.wiring import Wiring
 
@@ -21,8 +20,8 @@ def with_broken_fields(failure: Failure, fst: Path, wiring: Wiring) -> Failure:
     if not broken or not (cycle := failure.cycle):
         return failure
     (channel, rule), waves = broken[0], pywellen.Waveform(str(fst))
-    harness = next(scope for scope in waves.all_scopes() if scope.name == HARNESS)
-    found: dict[str, Any] = {variable.name: variable for variable in harness.vars()}
+    harness = harness_of(waves)
+    found = variables_of(harness)
     ticks, named = ticks_per_cycle(waves), []
     for name in (each.name for each in field_signals(channel) if each.name.startswith("out_")):
         before, now = (

@@ -13,7 +13,7 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.debug import viewers
 from npu_dv.kit.debug.viewers import Group, Signal, View
-from npu_dv.kit.ports.design import Design, listed
+from npu_dv.kit.ports.design import VHDL, Design, listed
 from npu_dv.kit.ports.harness import HARNESS, field_signals
 from npu_dv.kit.ports.transport import CLOCK_NS
 from npu_dv.kit.ports.wiring import Wiring
@@ -23,6 +23,7 @@ MOST_SIGNALS_IN_A_STAGE = 60
 _SIGNED = re.compile(
     r"\b(?:int8_t|int32_t|integer|signed\b\s*(?:\[[^\]]*\])?)\s+((?:\w+(?:\[\d+\])?\s*,\s*)*\w+)"
 )
+_SIGNED_IN_VHDL = re.compile(r"(\w+(?:\s*,\s*\w+)*)\s*:\s*(?:\w+\s+)?(?:signed|sfixed|integer)\b")
 
 
 def ticks_per_cycle(waves: Any) -> int:
@@ -33,7 +34,7 @@ def ticks_per_cycle(waves: Any) -> int:
 def write_view(fst: Path, wiring: Wiring, failure: Failure | None) -> None:
     """Leaves .gtkw for GTKWave, .sucl for Surfer and .json for `npu-dv waves --text`."""
     waves = pywellen.Waveform(str(fst))
-    harness = next(scope for scope in waves.all_scopes() if scope.name == HARNESS)
+    harness = harness_of(waves)
     lane = failure.lane or 0 if failure else 0
     groups = [
         *_streams(harness, wiring, lane),
@@ -50,8 +51,20 @@ def write_view(fst: Path, wiring: Wiring, failure: Failure | None) -> None:
     paths.write_text(fst.with_suffix(".json"), json.dumps({"version": 1, **asdict(view)}))
 
 
+def harness_of(waves: Any) -> Any:
+    """GHDL gives the top no scope."""
+    return next((scope for scope in waves.all_scopes() if scope.name == HARNESS), waves)
+
+
 def _child(scope: Any, name: str) -> Any:
-    return next(child for child in scope.scopes() if child.name == name)
+    """A VHDL design is one level down, in its shell."""
+    children = {child.name: child for child in scope.scopes()}
+    return children[name] if name in children else _child(children["shell"], name)
+
+
+def variables_of(scope: Any) -> dict[str, Any]:
+    """By name, without the backslashes in which VHDL may have it."""
+    return {variable.name.strip("\\"): variable for variable in scope.vars()}
 
 
 def _signal(variable: Any, signed: bool = False) -> Signal:
@@ -60,12 +73,14 @@ def _signal(variable: Any, signed: bool = False) -> Signal:
 
 def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
     """Each stream shows the failing lane, and has its other lanes folded away."""
-    found = {variable.name: variable for variable in harness.vars()}
+    found = variables_of(harness)
     cycle = next(each for each in _child(harness, "u_waves").vars() if each.name == "cycle")
-    pins = {variable.name: variable for variable in _child(harness, "dut").vars()}
+    pins = variables_of(_child(harness, "dut"))
+    fold = str.lower if wiring.module.language == VHDL else str
 
     def own(pin: str, ours: str) -> Signal:
-        return _signal(pins.get(pin.removeprefix("!")) or found[ours])
+        theirs = pins.get(fold(pin.removeprefix("!")))
+        return _signal(theirs if theirs and theirs.bitwidth else found[ours])
 
     resets = listed(wiring.design.reset) * (wiring.design.input is None)
     timing = (
@@ -102,6 +117,10 @@ def _signed(design: Design) -> set[str]:
     """An FST does not say which signals are signed, so the sources' declarations do."""
     names: set[str] = set()
     for source in design.sources:
+        if design.language == VHDL:
+            text = Path(source).read_text(errors="replace").lower()
+            names.update(re.findall(r"\w+", " ".join(_SIGNED_IN_VHDL.findall(text))))
+            continue
         text = re.sub(r"//.*", "", Path(source).read_text(errors="replace"))
         text = re.sub(r"\bfunction\b.*?\bendfunction\b", "", text, flags=re.DOTALL)
         for declared in _SIGNED.findall(text):
@@ -116,12 +135,13 @@ def _stages(scope: Any, signed: set[str], lane: int, depth: int = 0) -> Iterator
         for each in scope.vars()
         if each.bitwidth
         and each.name.isidentifier()
+        and (each.bitwidth, str(each.var_type)) != (1, "Integer")  # GHDL's has lost its value
         and "Parameter" not in str(each.var_type)
         and not each.name.isupper()
         and not each.name.startswith("unused")
     ]
     signals = (_signal(each, each.name in signed and each.bitwidth > 1) for each in variables)
-    name = scope.full_name.partition(f"{HARNESS}.")[2]
+    name = re.sub(rf"^(.*?{HARNESS}|shell)\.", "", scope.full_name)
     yield Group(name, tuple(signals)[:MOST_SIGNALS_IN_A_STAGE], False)
     children = {child.name: child for child in scope.scopes()}
     for name, child in children.items():

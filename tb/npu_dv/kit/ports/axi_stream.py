@@ -52,9 +52,9 @@ class AxiStream(Pins):
             for n, each in fields.items()
             for pin in listed(each.pin)
         }
-        spare = {
-            n: pin for n, pin in found.items() if pin and pin not in {*taken, *wiring.design.tied}
-        }
+        tied = (wiring.module.pins[n].name for n in wiring.design.tied if n in wiring.module.pins)
+        used = {*taken, *tied}
+        spare = {n: pin for n, pin in found.items() if pin and pin not in used}
         implied: dict[str, str] = {}
         for signal in (each for each in ("tkeep", "tstrb") if each in spare):
             fields[signal] = Mask(spare[signal])

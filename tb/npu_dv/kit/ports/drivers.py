@@ -59,6 +59,11 @@ class AxisSource(BusDriver):  # type: ignore[misc]
         self.stalls = stalls or Stalls()
         self.bus.tvalid.value = 0
         self._abandoned = self._withdrawn = False
+        self.junk: Callable[[int, int], int | str] | None = None  # for the last value and its bits
+
+    def drive_zeros(self) -> None:
+        for name in self._signals.keys() & PAYLOAD:
+            getattr(self.bus, name).value = 0
 
     def abandon(self) -> None:
         """Offers no more of what it is sending."""
@@ -86,7 +91,7 @@ class AxisSource(BusDriver):  # type: ignore[misc]
         driven = [
             (getattr(self.bus, name), columns[name]) for name in PAYLOAD if name in self._signals
         ]
-        edge, offered, waiting = RisingEdge(self.clock), 0, False
+        edge, sent, offered, waiting = RisingEdge(self.clock), 0, 0, False
         self._abandoned = self._withdrawn = False
         if sync:
             await edge
@@ -94,12 +99,15 @@ class AxisSource(BusDriver):  # type: ignore[misc]
             paused = next(self._pauses)
             if not waiting or self._withdrawn or self.bus.tready.value == 1:
                 offered = len(beats) if self._abandoned else offered
-                waiting = offered < len(beats) and not paused
+                was_valid, waiting = waiting, offered < len(beats) and not paused
+                if self.junk and was_valid and not waiting and not self._abandoned:
+                    for signal, values in driven:
+                        signal.value = self.junk(values[sent], len(signal))
                 self.bus.tvalid.value = waiting
                 if waiting:
                     for signal, values in driven:
                         signal.value = values[offered]
-                    offered += 1
+                    sent, offered = offered, offered + 1
                 elif offered == len(beats):
                     return
             await edge
@@ -137,6 +145,8 @@ class AxisMonitor(BusMonitor):  # type: ignore[misc]
         self._on_failure = on_failure
         self._was_in_reset = False
         self.channel = Channel(stream.prefix, stream, False)  # says which rules hold
+        self.mistimed: Any = None  # a signal that is high while valid breaks a stated latency
+        self.handshake = 0  # {valid, ready} at the last edge
         self._waiting: list[str] | None = None
         super().__init__(entity, None, clock, reset, reset_n, case_insensitive=False)
 
@@ -184,12 +194,15 @@ class AxisMonitor(BusMonitor):  # type: ignore[misc]
         state = released if level is None else str(level.value)
         was_in_reset, self._was_in_reset = self._was_in_reset, state == asserted
         waiting, self._waiting = self._waiting, None
+        self.handshake = (valid == "1") << 1 | (ready == "1")
         if was_in_reset and valid != "0" and (self.channel.quiet_in_reset or state == released):
             return ProtocolRule.VALID_IN_RESET
         if state != released:
             return None
         if valid not in "01" or ready not in "01":
             return ProtocolRule.UNKNOWN_HANDSHAKE
+        if self.mistimed is not None and str(self.mistimed.value) == "1":
+            return ProtocolRule.WRONG_LATENCY
         if valid == "0":
             return ProtocolRule.VALID_DROPPED if waiting else None
 

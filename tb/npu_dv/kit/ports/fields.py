@@ -63,6 +63,8 @@ class PinField:
         choices = [(n - wire.lowest) % (1 << bits) + wire.lowest for n in named]
         operand = Operand(wire, lanes, per_packet=self.per_packet, kind=self.kind, rule=self.rule)
         operand = self._limited(replace(operand, choices=tuple(choices)))
+        if element.limits and element.bits == bits:
+            operand = _within_its_type(operand, element.limits)
         return operand, [(pin, at + n * stride) for pin, at in places for n in range(split)]
 
     def _limited(self, operand: Operand) -> Operand:
@@ -138,6 +140,22 @@ def limited(operand: Operand, limits: Any, choices: Sequence[int] = ()) -> Opera
     if operand.choices:
         return replace(operand, limits=(min(operand.choices), max(operand.choices)))
     return operand
+
+
+def _within_its_type(operand: Operand, limits: tuple[int, int]) -> Operand:
+    """A VHDL integer has a range, and Signed or Unsigned must be able to say all of it."""
+    low, high = operand.limits or limits
+    if (
+        not max(limits[0], operand.field.lowest)
+        <= low
+        <= high
+        <= min(limits[1], operand.field.highest)
+    ):
+        raise WiringError(
+            f"{operand.name} is an integer from {limits[0]} to {limits[1]}, so make it "
+            f"{'Signed' if limits[0] < 0 else 'Unsigned'}, with no range beyond that"
+        )
+    return replace(operand, limits=(low, high))
 
 
 def _sizes(lanes: Any, module: Module) -> Shape:

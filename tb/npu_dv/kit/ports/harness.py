@@ -46,21 +46,31 @@ def checked_channels(wiring: Wiring) -> list[Channel]:
 
 def harness_source(wiring: Wiring, *, bulk: bool, mutants: bool = False) -> str:
     """With `bulk` the harness holds the transactors; without, cocotb drives its signals."""
-    visible = _WRITABLE * (not bulk)
-    lines = [f"logic {name}{visible};" for name in ("clk", "rst_n")[bulk:]]
+    lines = ["logic rst_n;", *signal_lines(wiring)] if bulk else per_beat_lines(wiring)
     if mutants:
         # Through a register, or Verilator would settle the whole netlist at every call from Python.
         lines.append(f"logic [{SELECTOR_BITS - 1}:0] mutant{_WRITABLE}, mutant_q;")
         lines.append("always @(posedge clk) mutant_q <= mutant;")
-    lines += signal_lines(wiring, visible)
     if not bulk:  # Icarus leaves out a signal that no HDL uses
         used = [n.signal(each) for n in wiring.channels.values() for each in n.stream.widths]
         lines.append(f"wire every_signal = ^{joined(used)};")
     lines += instance_lines(wiring, netlist=mutants, selector="mutant_q" * mutants)
-    lines += _for_waves(wiring) + (_transactors(wiring) if bulk else [])
+    lines += _for_waves(wiring) + (_transactors(wiring) if bulk else latency_lines(wiring))
     head = _CLOCKED_HEAD if bulk else f"module {HARNESS};"
     body = "".join(f"  {line}\n" for line in lines)
     return f"`timescale 1ns / 1ps\n{head}\n{body}endmodule\n"
+
+
+def per_beat_lines(wiring: Wiring) -> list[str]:
+    """Declares what cocotb drives and watches."""
+    timed = (each.signal("mistimed") for each in wiring.sinks if each.latency_error)
+    bits = [f"logic {name}{_WRITABLE};" for name in ("clk", "rst_n", *timed)]
+    return [*bits, *signal_lines(wiring, _WRITABLE)]
+
+
+def latency_lines(wiring: Wiring) -> list[str]:
+    timed = (each for each in wiring.sinks if each.latency_error)
+    return [f"assign {each.signal('mistimed')} = {each.latency_error};" for each in timed]
 
 
 class FieldSignal(NamedTuple):
@@ -90,30 +100,36 @@ def has_expected(channel: Channel) -> bool:
     return not channel.is_source and not any(each.kind == "id" for each in channel.operands)
 
 
-def _for_waves(wiring: Wiring) -> list[str]:
-    lines = [
-        "`ifdef NPU_DV_WAVES",
-        "logic [31:0] burst;",
-        "npu_dv_waves u_waves (.clk, .burst_o(burst));",
-    ]
-    wrong = ["1'b0"]
-    for index, each in enumerate(wiring.sinks):
-        if has_expected(each):
-            bits, name = each.stream.data.bits, each.name
-            wrong.append(f"{name}_mismatch")
-            lines += [
-                f"logic {vector(bits)}{name}_expected;",
-                f"logic {name}_mismatch;",
-                f"npu_dv_expected #({index}, {bits}) u_expected_{index} (.clk, .burst,",
-                f"  .tvalid({name}_tvalid), .tready({name}_tready), .tdata({name}_tdata),",
-                f"  .expected({name}_expected), .mismatch({name}_mismatch));",
-            ]
+def expecting(wiring: Wiring) -> list[tuple[int, Channel]]:
+    """The sinks whose expected beats are traced, each with its place among all."""
+    return [(index, each) for index, each in enumerate(wiring.sinks) if has_expected(each)]
+
+
+def wave_signals(wiring: Wiring) -> list[str]:
+    """Those of the tracers, and one for each lane of each field."""
+    lines, wrong = ["logic [31:0] burst;"], ["1'b0"]
+    for _, each in expecting(wiring):
+        wrong.append(each.signal("mismatch"))
+        lines.append(f"logic {vector(each.stream.data.bits)}{each.signal('expected')};")
+        lines.append(f"logic {wrong[-1]};")
     lines.append(f"wire mismatch = {' || '.join(wrong)};")
     signals = {n.name: n for each in wiring.channels.values() for n in field_signals(each)}
     for name, bus, slot, lane in signals.values():
         bits = slot.field.bits
         lines.append(f"wire {vector(bits)}{name} = {bits}'({bus} >> {slot.offsets[lane]});")
-    return [*lines, "`endif"]
+    return lines
+
+
+def _for_waves(wiring: Wiring) -> list[str]:
+    lines = [*wave_signals(wiring), "npu_dv_waves u_waves (.clk, .burst_o(burst));"]
+    for index, each in expecting(wiring):
+        bits, name = each.stream.data.bits, each.name
+        lines += [
+            f"npu_dv_expected #({index}, {bits}) u_expected_{index} (.clk, .burst,",
+            f"  .tvalid({name}_tvalid), .tready({name}_tready), .tdata({name}_tdata),",
+            f"  .expected({name}_expected), .mismatch({name}_mismatch));",
+        ]
+    return ["`ifdef NPU_DV_WAVES", *lines, "`endif"]
 
 
 def _transactors(wiring: Wiring) -> list[str]:

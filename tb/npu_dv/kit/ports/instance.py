@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from npu_dv.kit.ports.design import VERILOG
 from npu_dv.kit.ports.rtl_types import InterfacePort, RtlType
 from npu_dv.kit.ports.verilog import overrides, part_of, vector
 from npu_dv.kit.ports.wiring import Wiring
@@ -25,7 +26,7 @@ def instance_lines(wiring: Wiring, *, netlist: bool = False, selector: str = "")
     pins = wiring.module.pins.values()
     lines = [f"wire {vector(pin.type.bits)}{pin.wire};" for pin in pins if not wiring.drives(pin)]
     values = {pin.name: wiring.driver(pin) if wiring.drives(pin) else pin.wire for pin in pins}
-    if not netlist:
+    if not netlist and wiring.module.language == VERILOG:  # Verilog sees VHDL only as a netlist
         return [*lines, *wiring.declarations, *wiring.logic, *_instance(wiring, values)]
     plain = is_plain(wiring)
     ports = {pin.name if plain else pin.wire: values[pin.name] for pin in pins}
@@ -90,7 +91,7 @@ def is_plain(wiring: Wiring) -> bool:
     """Whether the top needs no shell to be a tool's top."""
     numbers = all(type(n) is int and abs(n) < 2**31 for n in wiring.design.parameters.values())
     packed = not any(pin.type.unpacked for pin in wiring.module.pins.values())
-    return numbers and packed and not wiring.module.interfaces
+    return numbers and packed and not wiring.module.interfaces and wiring.module.language == VERILOG
 
 
 def flat_top(wiring: Wiring) -> str:

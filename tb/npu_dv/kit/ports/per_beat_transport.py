@@ -9,6 +9,7 @@ from cocotb.triggers import FallingEdge
 
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.ports.channel import Channel
+from npu_dv.kit.ports.design import VHDL
 from npu_dv.kit.ports.drivers import AxisMonitor, AxisSink, AxisSource
 from npu_dv.kit.ports.stream import Beats, Stream
 from npu_dv.kit.ports.transport import (
@@ -18,15 +19,29 @@ from npu_dv.kit.ports.transport import (
     hang,
     pulse,
 )
+from npu_dv.kit.ports.vhdl.translation import identifier
 from npu_dv.kit.ports.wiring import Wiring
 
 PULSE_CYCLES = 256
 Watcher = TypeVar("Watcher", bound=AxisMonitor)
 
 
-def on_harness(channel: Channel) -> Stream:
+def on_harness(channel: Channel, wiring: Wiring) -> Stream:
     """Its stream, under the names that the harness gives its signals."""
-    return replace(channel.stream, ports={n: channel.signal(n) for n in channel.stream.widths})
+    ports = {each: _spelled(channel.signal(each), wiring) for each in channel.stream.widths}
+    return replace(channel.stream, ports=ports)
+
+
+def _spelled(signal: str, wiring: Wiring) -> str:
+    return identifier(signal) if wiring.design.language == VHDL else signal
+
+
+def _unknown(_: int, bits: int) -> str:
+    return "X" * bits
+
+
+def _inverted(last: int, bits: int) -> int:
+    return ~int(last) % (1 << bits)
 
 
 class PerBeatTransport:
@@ -35,6 +50,9 @@ class PerBeatTransport:
         self._harness = harness
         self._wiring = wiring
         self._failures: list[Failure] = []
+        self._handshakes = 0
+        if wiring.design.language == VHDL:
+            list(harness)  # GHDL finds a name in backslashes only by going through them all
         harness.rst_n.value = 0
         Clock(harness.clk, CLOCK_NS, "ns").start(start_high=False)
         self._monitors = {each.name: self._watching(AxisMonitor, each) for each in wiring.sources}
@@ -44,25 +62,32 @@ class PerBeatTransport:
         harness = self._harness
         monitor = kind(
             harness,
-            on_harness(channel),
+            on_harness(channel, self._wiring),
             harness.clk,
             reset_n=harness.rst_n,
             on_failure=self._failures.append,
         )
         monitor.channel = channel
+        if channel.latency_error:
+            monitor.mistimed = harness[_spelled(channel.signal("mistimed"), self._wiring)]
         return monitor
 
     def _attach(self) -> None:
         harness, wiring = self._harness, self._wiring
         self._sources = [
-            AxisSource(harness, on_harness(each), harness.clk) for each in wiring.sources
+            AxisSource(harness, on_harness(each, wiring), harness.clk) for each in wiring.sources
         ]
+        for channel, source in zip(wiring.sources, self._sources, strict=True):
+            if channel.poison:  # an undriven bus is unknown only where there are four states
+                source.junk = _inverted if source.bus.tdata.value.is_resolvable else _unknown
+            else:
+                source.drive_zeros()
         self._sinks = [self._watching(AxisSink, each) for each in wiring.sinks]
         self._monitors |= {sink.channel.name: sink for sink in self._sinks}
         self._finish()
 
     def _start(self, request: Request) -> None:
-        traffic = request.traffic
+        traffic, self._handshakes = request.traffic, 0
         for n, (channel, source) in enumerate(
             zip(self._wiring.sources, self._sources, strict=True)
         ):
@@ -83,6 +108,13 @@ class PerBeatTransport:
         for sink in self._sinks:
             sink.refuse()
         return {sink.channel.name: sink.take() for sink in self._sinks}
+
+    def _note_handshakes(self) -> None:
+        """As hdl/npu_dv_control.sv does."""
+        sources, sinks = self._wiring.sources, self._wiring.sinks
+        for n in range(max(len(sources), len(sinks))):
+            source, sink = (self._monitors[side[n % len(side)].name] for side in (sources, sinks))
+            self._handshakes |= 1 << 16 * n + (source.handshake << 2 | sink.handshake)
 
     async def _pass(self, cycles: int = 1) -> None:
         """Acts between rising edges, where nothing races with the drivers."""
@@ -105,6 +137,7 @@ class PerBeatTransport:
 
         while not self._failures:
             await self._pass()
+            self._note_handshakes()
             before, moved = moved, {name: len(each) for name, each in self._monitors.items()}
             surplus = any(moved[each.name] > request.count(each) for each in wiring.sinks)
             if surplus:
@@ -163,4 +196,6 @@ class PerBeatTransport:
             last = beats.last[: len(cycles)]
             starts[name], ends[name] = cycles[np.append(True, last)[:-1]], cycles[last]
         failure = self._failures[0] if self._failures else hung
-        return Exchange(received, starts, ends, failure, began=began, reset_cycle=reset_cycle)
+        return Exchange(
+            received, starts, ends, failure, self._handshakes, began=began, reset_cycle=reset_cycle
+        )

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from npu_dv.kit.core.archive import tagged
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.ports.design import VERILOG, VHDL
 from npu_models.numerics.arrays import Array
 
 
@@ -24,6 +26,7 @@ class RtlType:
     unpacked: bool = False
     choices: tuple[int, ...] = ()  # of an enum
     declaration: str = ""  # of what is not an unpacked array
+    limits: tuple[int, int] | None = None  # of a VHDL integer
 
     @property
     def indices(self) -> range:
@@ -75,6 +78,22 @@ class InterfacePort:
     dimensions: str  # such as [0:3], for an array of them
 
 
+class _AnyCase(Mapping[str, Any]):
+    """VHDL's names, which keep their spelling and match in any case."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._items = {name.lower(): (name, value) for name, value in values.items()}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._items[name.lower()][1]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, _ in self._items.values())
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+
 @tagged("Module")
 @dataclass(frozen=True)
 class Module:
@@ -82,6 +101,12 @@ class Module:
     pins: Mapping[str, Pin]
     interfaces: tuple[InterfacePort, ...] = ()
     parameters: Mapping[str, int | float | str] = field(default_factory=dict)  # local ones too
+    language: str = VERILOG
+
+    def __post_init__(self) -> None:
+        if self.language == VHDL:
+            object.__setattr__(self, "pins", _AnyCase(self.pins))
+            object.__setattr__(self, "parameters", _AnyCase(self.parameters))
 
     @property
     def listing(self) -> str:
@@ -92,7 +117,10 @@ class Module:
 
     def select(self, text: str) -> "Bits":
         """A member of an array of structs has a lane for each element."""
-        names = [n for n in self.pins if text == n or text.startswith((f"{n}.", f"{n}["))]
+        fold = str.lower if self.language == VHDL else str
+        names = [
+            n for n in self.pins if f"{fold(text)}.".startswith((f"{fold(n)}.", f"{fold(n)}["))
+        ]
         if not names:
             raise WiringError(f"{text} is missing")
         pin = self.pins[max(names, key=len)]
@@ -102,7 +130,7 @@ class Module:
                 raise WiringError(f"{text} is not a name, a member, an element or a slice")
             member, first, second = step.groups()
             if member:
-                bits = bits.member(member, text)
+                bits = bits.member(fold(member), text)
             else:
                 bits = bits.part(int(first), None if second is None else int(second), text)
             rest = rest[step.end() :]

@@ -88,7 +88,7 @@ class Wiring:
 
     def _stream(self, name: str, stream: Stream, is_input: bool) -> None:
         wanted = {stream.port(signal): bits for signal, bits in stream.widths.items()}
-        found = {name: pin.type.bits for name, pin in self.module.pins.items()}
+        found = {n: self.module.pins[n].type.bits for n in wanted if n in self.module.pins}
         if problems := port_problems(wanted, found):
             raise WiringError(problems)
         for signal, bits in stream.widths.items():
@@ -194,14 +194,19 @@ class Wiring:
         return pin.name in self._drivers
 
     def driver(self, pin: Pin) -> str:
-        """The whole pin's value. Bits that no field has are zero."""
+        """The whole pin's value."""
+        return joined([value for _, _, value in self.parts(pin)])
+
+    def parts(self, pin: Pin) -> list[tuple[int, int, str]]:
+        """The offset, length and value of each run of its bits. What no field has is zero."""
         parts, reached = [], 0
-        for offset, bits, expression in sorted(self._drivers[pin.name]):
+        for offset, bits, expression in (*sorted(self._drivers[pin.name]), (pin.type.bits, 0, "")):
             if offset < reached:
                 raise WiringError(f"bit {offset} of {pin.name} is driven twice")
-            parts += [sized(0, offset - reached)] * (offset > reached) + [expression]
+            parts += [(reached, offset - reached, sized(0, offset - reached))]
+            parts += [(offset, bits, expression)]
             reached = offset + bits
-        return joined(parts + [sized(0, pin.type.bits - reached)] * (pin.type.bits > reached))
+        return [each for each in parts if each[1]]
 
     @cached_property
     def unread(self) -> list[tuple[Pin, int, int]]:

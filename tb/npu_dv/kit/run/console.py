@@ -18,6 +18,7 @@ from npu_dv.kit.core.errors import OutputError
 from npu_dv.kit.run.follow_up import by_signature
 from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.runner import Result, Settings
+from npu_dv.kit.sim.simulators import simulator_named
 
 SHOWN_FAILURES = 10
 
@@ -149,12 +150,16 @@ def summary(
     if len(groups) > SHOWN_FAILURES:
         say(f"... and {len(groups) - SHOWN_FAILURES} more kinds of failure in results.xml")
     if results and not failed and all(each.job.small for each in results):
-        say("These were the tests' small forms; Verilator runs far more cycles.", "yellow")
+        form, fuller = "small", "Verilator runs far more cycles"
+        if any(each.job.medium for each in results):
+            form, fuller = "medium", "SEEDS runs more of them"
+        say(f"These were the tests' {form} forms; {fuller}.", "yellow")
     if settings.waves:
         say(f"waves: {settings.output / 'waves'}")
     tally = f"{len(failed)} of {len(results)} tests" if failed else f"{len(results)} tests"
     gaps = ((len(skipped), "skipped"), (sum(map(len, unchecked.values())), "unchecked"))
     caveats = "".join(f", {count} {what}" for count, what in gaps if count)
+    caveats += ", with npu-dv untested there" * (not simulator_named(settings.sim).tested)
     where = f"on {settings.sim} in {seconds:.1f} s{caveats}; {settings.output / 'results.xml'}"
     say(
         f"{'FAILED' if failed else 'PASSED'}: {tally} {where}",

@@ -18,7 +18,7 @@ from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.parts import write_part
 from npu_dv.kit.run.runner import Result, Runner, Settings
 from npu_dv.kit.run.suite import Suite
-from npu_dv.kit.sim.simulators import simulator_named
+from npu_dv.kit.sim.simulators import simulator_named, usual_simulator
 
 MOST_SEEDS = 10_000
 
@@ -59,6 +59,14 @@ def chosen_jobs(selection: Selection, *, small: bool = False) -> list[Job]:
     return [replace(job, timed=selection.timed) for job in known if job.name in chosen]
 
 
+def jobs_on(sim: str, selection: Selection) -> list[Job]:
+    """A slow simulator gets small forms, or medium ones if its language has no faster one."""
+    simulator = simulator_named(sim)
+    jobs = chosen_jobs(selection, small=simulator.slow)
+    medium = simulator.slow and simulator is usual_simulator(simulator.language)
+    return [replace(job, medium=True) for job in jobs] if medium else jobs
+
+
 def rehearse(jobs: Sequence[Job], runner: Runner) -> None:
     """A user's bench has its mistakes shown before the wait for a build."""
     for job in {job.block: job for job in jobs if job.ref.source}.values():
@@ -70,7 +78,7 @@ def regress(selection: Selection, settings: Settings) -> list[Result]:
     """Prints progress and a summary, and writes results.xml."""
     xml = forget_results(settings.output)
     settings = settings.suited_to(selection.suite.chosen(selection.blocks))
-    jobs = chosen_jobs(selection, small=simulator_named(settings.sim).slow)
+    jobs = jobs_on(settings.sim, selection)
     drawn = [job for job in jobs if job.given is None and not job.skip]
     jobs += [replace(job, seed=job.seed + n) for n in range(1, selection.seeds) for job in drawn]
     with console.Progress(len(jobs), "tests") as progress:

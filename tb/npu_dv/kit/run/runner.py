@@ -286,6 +286,8 @@ class Runner:
             )
 
     def _keep_waves(self, folder: Path, job: Job) -> Path | None:
+        for other in map(Path, self.simulator.other_waves):
+            self._keep(folder / other, "waves", job.stem + other.suffix)
         return self._keep(folder / WAVES_FILE, "waves", job.stem + self.simulator.waves_suffix)
 
     def _keep(self, file: Path, folder: str, name: str) -> Path | None:

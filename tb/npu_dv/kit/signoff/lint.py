@@ -6,6 +6,9 @@ from pathlib import Path
 from npu_dv.kit.core.programs import run_in
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.instance import SHELL, flat_top, is_plain, shell_source
+from npu_dv.kit.ports.vhdl import ghdl
+from npu_dv.kit.ports.vhdl.shell import shelled
+from npu_dv.kit.ports.vhdl.text import COPIES, Sources
 from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.sim.simulators import SIMULATORS
 from npu_dv.kit.sim.simulators.verilator import source_arguments
@@ -48,6 +51,19 @@ def with_icarus(tools: Toolchain, design: Design) -> str:
         return _complaints(
             tools, [*command, "-o", f"{folder}/lint", *map(str, design.sources)], folder
         )
+
+
+def with_ghdl(wiring: Wiring) -> str:
+    """On the files that the design uses."""
+    warnings = [f"-W{each}" for each in ("unused", "specs", "body", "delayed-checks", "others")]
+    with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
+        folder = Path(name)
+        ghdl.imported(folder, shelled(wiring, Sources(wiring.design.sources)))
+        if not (done := ghdl.run(folder, "-m", SHELL)).status:
+            used = ghdl.run(folder, "elab-order", SHELL).printed.splitlines()
+            copies = [f"{COPIES}{each}" for each in used if each.startswith("/")]
+            done = ghdl.run(folder, "-a", *warnings, *copies)
+    return done.printed or f"ghdl ended with status {done.status}" * bool(done.status)
 
 
 def _complaints(tools: Toolchain, command: list[str], folder: str) -> str:

@@ -89,7 +89,7 @@ def _with_own_parameters(netlist: str, module: Design) -> str:
 def _parse(number: int, line: str) -> Mutant:
     command = re.split(r" -(?:wire|src) ", line)[0]
     options = dict(re.findall(r"-(mode|port|portbit|wire|wirebit) (\S+)", line))
-    source = re.search(r"([^/ ]+\.s?v):(\d+)", line)
+    source = re.search(r"(?i)([^/ ]+\.(?:s?v|vhdl?)):(\d+)", line)
     where = f"port {options['port']}[{options['portbit']}]"
     if "wire" in options:
         where = f"{options['wire']}[{options['wirebit']}]"

@@ -10,6 +10,7 @@ from typing import Any
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.run.fingerprint import edited_since
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.kit.signoff.equivalence import Prover
 from npu_dv.kit.signoff.mutants import NETLIST, Mutant, flat_name, plant
@@ -27,9 +28,17 @@ class BaselineError(Exception):
 
 class Campaign:
     def __init__(
-        self, tests: Sequence[Job], settings: Settings, folder: Path, tell: Callable[[str], None]
+        self,
+        tests: Sequence[Job],
+        settings: Settings,
+        folder: Path,
+        tell: Callable[[str], None],
+        sources: str = "",
     ) -> None:
-        self._runner = Runner(settings, adapt=self._on_netlist)
+        """`folder` is named after the fingerprint `sources`."""
+        self._sources = sources
+        # The netlist is Verilog, whatever the design's language.
+        self._runner = Runner(replace(settings, sim=Settings.sim), adapt=self._on_netlist)
         target = self._runner.target(tests[0])
         self._wiring, self._spared = target.wiring, tests[0].bench.inner_designs()
         self._folder = work_folder(folder.resolve(), target.data)
@@ -95,7 +104,8 @@ class Campaign:
             self._save()
 
     def _save(self) -> None:
-        paths.write_text(self._folder / "state.json", json.dumps(self._state))
+        if not edited_since(self._sources):  # or the verdicts may be of another text
+            paths.write_text(self._folder / "state.json", json.dumps(self._state))
 
     def _figures(self, mutants: list[Mutant]) -> dict[str, Any]:
         alive, proved = self._alive(mutants), self._state["equivalent"]

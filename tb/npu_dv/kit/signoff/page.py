@@ -22,6 +22,7 @@ PARTS = {
     "layers": ("Cycles by layer", "make signoff"),
 }
 GREEN, NO_CLAIM = "passed", "nothing to prove"
+UNMEASURED = "passed, with no code coverage"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ def _state(data: dict[str, Any] | None, sources: str) -> str:
         return "failed"
     if data.get("no_claim"):
         return NO_CLAIM
+    if data["whole"] and data.get("unmeasured"):
+        return UNMEASURED
     return GREEN if data["whole"] else "run only in part"
 
 
@@ -68,6 +71,11 @@ def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
     }
 
 
+def unmeasured(output: Path) -> str:
+    """What the simulator could not measure, for which no sign-off can vouch."""
+    return str((paths.read_report(output / "report" / "coverage.json") or {}).get("unmeasured", ""))
+
+
 def refresh_page(output: Path, suite: Suite, rtl: Path | None) -> None:
     """After a regression or lint, which make no page unless other parts have been run."""
     others = (name for name in suite.parts if name not in ("regress", "lint"))
@@ -83,7 +91,7 @@ def write_page(output: Path, suite: Suite, sources: str) -> bool:
         data = paths.read_report(output / "report" / f"{name}.json")
         parts[name] = Part(title, command, _state(data, sources), data)
     plan = [_feature_row(feature, parts) for feature in load_plan(suite.refs)]
-    green = all(part.state in (GREEN, NO_CLAIM) for part in parts.values())
+    green = all(part.state in (GREEN, NO_CLAIM, UNMEASURED) for part in parts.values())
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
@@ -93,6 +101,7 @@ def write_page(output: Path, suite: Suite, sources: str) -> bool:
     template = environment.from_string(Path(__file__).with_name("page.html").read_text())
     regress = parts["regress"].data or {}
     gaps = {name: regress.get(name, {}) for name in ("skipped", "unchecked")}
+    gaps["unmeasured"] = unmeasured(output)
     page = template.render(
         **gaps, names=suite.names, parts=parts, plan=plan, green=green, sources=sources
     )

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.core.programs import run_in
+from npu_dv.kit.ports.design import VHDL
 from npu_dv.kit.ports.instance import SHELL, flat_top, is_plain, shell_source
+from npu_dv.kit.ports.vhdl.netlist import write_netlist
 from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.sim import conda
 from npu_dv.kit.sim.toolchain import Toolchain, uses_system_tools
@@ -69,6 +71,8 @@ def _readable(source: Path, copy_folder: Path) -> Path:
 def read_step(folder: Path, wiring: Wiring, wrapper: Path | None = None) -> str:
     """Reads the design as `flat_top`, or else a wrapper around it that is named after its file."""
     design = wiring.design
+    if is_vhdl := design.language == VHDL:
+        design = replace(design, sources=[write_netlist(folder, wiring)])
     sources = [Path(each) for each in design.sources if Path(each).suffix != ".vlt"]
     words = [str(_readable(each, folder / f"source_{n}")) for n, each in enumerate(sources)]
     words += [f"-I{each}" for each in design.include_folders]
@@ -77,7 +81,7 @@ def read_step(folder: Path, wiring: Wiring, wrapper: Path | None = None) -> str:
         words.append(str(wrapper))
     elif is_plain(wiring):
         words += [f"-G{name}={value}" for name, value in design.parameters.items()]
-    else:
+    elif not is_vhdl:  # whose netlist has the shell
         (folder / f"{SHELL}.sv").write_text(shell_source(wiring))
         words.append(f"{SHELL}.sv")
     # Paths go through a file, in quotes, so that Yosys's own command language never sees them.

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_dv.kit.core.room import require_room
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.includes import included_files
 from npu_dv.kit.sim import cache
 from npu_dv.kit.sim.simulator import FOLDER, Recipe, Simulator
 from npu_dv.kit.sim.simulators import require_fit
@@ -153,11 +153,6 @@ class Builder:
             raise ToolError("\n".join([f"compiling {top} failed:", *lines[-25:]]))
         program = self.simulator.program
         raise UsageError("\n".join([f"{program} rejects the RTL of {top}:", *lines[:25]]))
-
-
-def included_files(design: Design) -> list[Path]:
-    """The likely ones. A new header can hide one that the last build read."""
-    return [n for folder in design.include_folders for n in sorted(Path(folder).glob("*.*vh"))]
 
 
 def _output_of(process: subprocess.Popen[str], stop: Stop) -> str:

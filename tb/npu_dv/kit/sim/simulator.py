@@ -46,6 +46,7 @@ class Simulator(ABC):
     forks: ClassVar[bool] = False  # a copy of its process can go on simulating
     measures_coverage: ClassVar[bool] = False
     waves_suffix: ClassVar[str] = ".fst"
+    other_waves: ClassVar[tuple[str, ...]] = ()  # files to keep beside that trace
     environment: ClassVar[Mapping[str, str]] = {}  # of a simulation
     # In its log: an error of the RTL's; its time, in ps unless a unit follows; a missing data file
     error: ClassVar[str]

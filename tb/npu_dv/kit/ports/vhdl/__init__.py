@@ -1,0 +1,1 @@
+"""VHDL designs: their ports, the harness around them, and their netlist in Verilog."""
