@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from npu_dv import AxiStream, Bench, Design, Signed, Static, Timing, Unsigned
+from npu_dv import AxiStream, Bench, Design, Signed, Static, Timing, Unsigned, test
 
 
 class Dot(Bench):
@@ -22,3 +22,11 @@ class Dot(Bench):
     def reference(self, x, weights, shift, relu):
         total = (x * weights).sum(axis=(1, 2))
         return {"y": np.clip(total >> shift, 0 if relu else -128, 127)}
+
+    @test
+    def rails(self, draw):
+        """Totals on each side of the least and the greatest sample."""
+        lanes = self.parameters["LANES"]
+        for weight in (-1, 1):
+            x = 128 // lanes + draw.integers(-1, 1, (40, 1, lanes))
+            yield {"x": x, "weights": np.full(lanes, weight), "shift": 0, "relu": 0}

@@ -37,7 +37,7 @@ BUGS = {
         1,
     ),
     "interfaces": ("peak_finder.sv", "sample > best", "sample >= best", "place: ", 2),
-    "vhdl": ("dot.vhd", "scaled > 127", "scaled > 255", "expected 127, got", 2),
+    "vhdl": ("dot.vhd", "scaled > 127", "scaled > 128", "expected 127, got -128", 1),
 }
 
 
