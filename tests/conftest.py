@@ -7,7 +7,7 @@ import pytest
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
-from support import ROOT
+from support import ROOT, skip_if_lacking
 
 settings.register_profile(
     "seeded",
@@ -22,6 +22,29 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail every test that would skip")
+
+
+class Module(pytest.Module):
+    def collect(self):
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            if not self.config.getoption("--no-skips"):
+                skip_if_lacking(str(error))
+            raise
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    return Module.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except Exception as error:
+        skip_if_lacking(str(error))
+        raise
 
 
 @pytest.hookimpl(wrapper=True)

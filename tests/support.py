@@ -4,11 +4,13 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 import pywellen
 
+from npu_dv.inference.runtimes.parent import HOW_TO_GET_TFLM
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.kit.core import paths
@@ -16,10 +18,12 @@ from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.npu import rtl
 from npu_dv.npu.benches import block_ref
 from npu_dv.operators.described import operator_bench
+from npu_models.frontends.tflite import HOW_TO_GET_LITERT
 
 ROOT = Path(__file__).resolve().parents[1]
 NPU_DV = Path(sys.executable).with_name("npu-dv")
 DIGITS = paths.EXAMPLES / "digits"
+WITHOUT_WHEELS = {"ai_edge_litert": HOW_TO_GET_LITERT, "tflite_micro": HOW_TO_GET_TFLM}
 TIES_UP = "npu_pkg", ("(mask >> 1) + 32'(negative)", "(mask >> 1)")
 # For a test of what a bench finds by itself
 NO_ASSERTIONS = "`ifndef SYNTHESIS", "`ifdef NEVER"
@@ -37,6 +41,14 @@ def some_long(names, *slow):
     return [pytest.param(name, marks=[pytest.mark.long] * (name in slow)) for name in names]
 
 
+def skip_if_lacking(said):
+    """Skips the test if it met the lack of a package that has no wheel for some machines."""
+    for module, reason in WITHOUT_WHEELS.items():
+        complaints = (f"No module named '{module}'", reason.partition(";")[0])
+        if not find_spec(module) and any(each in " ".join(said.split()) for each in complaints):
+            pytest.skip(reason, allow_module_level=True)
+
+
 def run(*command, cwd, **environment):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("MAKE", "PYTEST"))}
     done = subprocess.run(
@@ -47,6 +59,7 @@ def run(*command, cwd, **environment):
         text=True,
     )
     done.output = done.stdout + done.stderr
+    skip_if_lacking(done.stderr)
     return done
 
 

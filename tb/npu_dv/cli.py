@@ -72,7 +72,7 @@ def _forget_verdicts(words: Sequence[str], *, broke_off: bool = False) -> None:
 def _run(words: Sequence[str]) -> int:
     from npu_dv.commands.environment import apply_environment
     from npu_dv.kit.core import paths, verdicts
-    from npu_models import ModelError
+    from npu_models.numerics.errors import MissingPackageError, ModelError
 
     try:
         arguments = _parser().parse_args(words)
@@ -83,6 +83,8 @@ def _run(words: Sequence[str]) -> int:
         paths.require_writable(arguments.build_dir / verdicts.VERDICTS[arguments.command][0])
     try:
         return int(arguments.main(arguments))
+    except MissingPackageError as error:
+        raise ToolError(error) from error
     except ModelError as error:
         raise UsageError(error) from error
 

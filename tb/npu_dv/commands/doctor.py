@@ -5,13 +5,16 @@ import os
 import sys
 from importlib.metadata import version
 
+from npu_dv.inference.runtimes.parent import HOW_TO_GET_TFLM, has_tflm
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run import console
 from npu_dv.kit.run.note import own_command
 from npu_dv.kit.sim import conda, embedding
+from npu_dv.kit.sim.channel import SETTING, channel, without_secrets
 from npu_dv.kit.sim.simulators import SIMULATORS
 from npu_dv.kit.sim.toolchain import PACKAGES, Toolchain, uses_system_tools
+from npu_models.frontends.tflite import HOW_TO_GET_LITERT, is_readable
 
 Row = tuple[str, str, str]
 
@@ -27,8 +30,11 @@ def main(arguments: argparse.Namespace) -> int:
         ("ok", "python", f"{sys.version.split()[0]}  {sys.executable}"),
         ("ok", "libpython", library),
         *(("ok", name, version(name)) for name in ("npu-dv", "cocotb", "cocotb-bus", "numpy")),
+        ("ok", "LiteRT", version("ai-edge-litert") if is_readable() else HOW_TO_GET_LITERT),
+        ("ok", "TFLM", version("tflite-micro") if has_tflm() else HOW_TO_GET_TFLM),
         ("ok", "RTL", str(paths.RTL)),
         ("ok", "cache", f"{paths.cache_folder()}  (NPU_DV_CACHE moves it)"),
+        ("ok", "channel", f"{without_secrets(channel())}  ({SETTING} names a mirror)"),
         ("ok", "test data", data),
         *_tools(),
     ]

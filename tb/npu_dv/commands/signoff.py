@@ -10,12 +10,14 @@ from npu_dv.inference.plan import Plan, read_with_host
 from npu_dv.inference.tensor_files import random_inputs
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run import console
 from npu_dv.kit.run.regression import regress
 from npu_dv.kit.run.runner import Runner
 from npu_dv.npu.graph_run import OurNpu
 from npu_models import NpuConfig
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming
+from npu_models.frontends.tflite import HOW_TO_GET_LITERT, is_readable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +32,9 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.design and arguments.model:
         raise UsageError("--model runs on our top; leave it or DESIGN out")
     scope = Scope.of(arguments)
-    if not arguments.design:
+    if not (arguments.design or arguments.model or is_readable()):
+        console.say(f"layers is not run: {HOW_TO_GET_LITERT}")
+    elif not arguments.design:
         models = [paths.EXAMPLES / "digits" / "digits.tflite", *arguments.model]
         _layers(scope, options.npu_config(arguments.params), models)
     regress(replace(scope.selection, thorough=True), scope.settings)

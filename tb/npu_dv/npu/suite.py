@@ -9,6 +9,7 @@ from npu_dv.npu.benches import BENCHES, block_ref
 from npu_dv.npu.budgets import DIGITS, Budgets
 from npu_dv.npu.model_tests import budget_jobs, model_jobs, models_in
 from npu_models import NpuConfig
+from npu_models.frontends.tflite import HOW_TO_GET_LITERT, is_readable
 
 
 def our_suite(config: NpuConfig | None = None, models: Path | None = None, seed: int = 1) -> Suite:
@@ -21,7 +22,10 @@ def our_suite(config: NpuConfig | None = None, models: Path | None = None, seed:
         names = ["digits", *(name for name, _ in (models_in(models) if models else ()))]
         why = "budgets.toml names it, and it is no model in MODELS"
         jobs = [Job(ref, f"budget.model.{n}", seed, skip=why) for n in budgets.unmatched(names)]
-        jobs += budget_jobs(DIGITS, "digits", sizes, budgets)
+        if is_readable():
+            jobs += budget_jobs(DIGITS, "digits", sizes, budgets)
+        elif budgets.of("digits", DIGITS):
+            jobs.append(Job(ref, "budget.digits", seed, skip=HOW_TO_GET_LITERT))
         return jobs + (model_jobs(models, sizes, seed, budgets) if models else [])
 
     return Suite(

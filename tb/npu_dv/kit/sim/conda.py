@@ -2,18 +2,27 @@
 
 import asyncio
 import hashlib
+import json
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from filelock import FileLock
 
 from npu_dv.kit.core import paths
-from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_dv.kit.core.room import require_room
+from npu_dv.kit.sim import channel
 
-_COMPLETE = ".npu-dv-complete"
+if TYPE_CHECKING:
+    import rattler
+
+_COMPLETE, _INDEX = ".npu-dv-complete", "repodata.json"
 
 
 def prefix_of(packages: Sequence[str]) -> Path:
@@ -30,38 +39,94 @@ def install(packages: Sequence[str]) -> Path:
     prefix = prefix_of(packages)
     if is_installed(packages):
         return prefix
+    source = channel.channel()
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{prefix}.lock"):
             if not is_installed(packages):
-                print(f"Fetching {', '.join(packages)} from conda-forge, once ...", file=sys.stderr)
-                shutil.rmtree(prefix, ignore_errors=True)
-                asyncio.run(_solve_and_install(packages, prefix))
+                with _fetching(packages, source, prefix.parent):
+                    shutil.rmtree(prefix, ignore_errors=True)
+                    asyncio.run(_install(packages, source, prefix))
                 (prefix / _COMPLETE).touch()
-    except OSError as error:
-        if not isinstance(error, BrokenPipeError):
-            place = error.filename or prefix
-            raise ToolError(f"{place}: {error.strerror}; set NPU_DV_CACHE elsewhere") from error
+    except BrokenPipeError:
         raise
-    except Exception as error:  # rattler's errors share no base class
-        require_room(prefix.parent, str(error))
-        raise ToolError(
-            f"could not install {packages[0]} in {prefix}: {error}\nCheck the network and the free "
-            "space and run again, or set NPU_DV_TOOLS=system to use the tools on PATH."
-        ) from error
+    except OSError as error:
+        place = error.filename or prefix
+        raise ToolError(f"{place}: {error.strerror}; set NPU_DV_CACHE elsewhere") from error
     return prefix
 
 
-async def _solve_and_install(packages: Sequence[str], prefix: Path) -> None:
+def save(groups: Iterable[Sequence[str]], folder: Path) -> None:
+    """Makes the folder a channel from which each group installs with no network."""
+    source = channel.channel()
+    indexes: dict[str, dict[str, Any]] = {"noarch": {}}
+    paths.require_writable(folder / "noarch" / _INDEX)
+    folder.mkdir(parents=True, exist_ok=True)
+    for packages in groups:
+        with _fetching(packages, source, folder):
+            for record in asyncio.run(_download(packages, source, folder)):
+                kind = "packages.conda" if record.file_name.endswith(".conda") else "packages"
+                listed = indexes.setdefault(record.subdir, {}).setdefault(kind, {})
+                entry = json.loads(record.to_json())
+                listed[record.file_name] = {k: entry[k] for k in entry.keys() - {"url", "channel"}}
+    for subdir, index in indexes.items():
+        whole = {"info": {"subdir": subdir}, "packages": {}} | index
+        paths.write_text(folder / subdir / _INDEX, json.dumps(whole, sort_keys=True))
+
+
+@contextmanager
+def _fetching(packages: Sequence[str], source: str, folder: Path) -> Iterator[None]:
+    shown = channel.without_secrets(source)
+    print(f"Fetching {', '.join(packages)} from {shown}, once ...", file=sys.stderr)
+    try:
+        yield
+    except UsageError:
+        raise
+    except Exception as error:  # rattler's errors share no base class
+        cause = " ".join(channel.without_secrets(str(error)).split())[:400]
+        require_room(folder, str(error))
+        raise ToolError(
+            f"could not install {packages[0]} from {shown}: {cause}. Check the network and run "
+            f"again; or set {channel.SETTING} to a mirror, or to a folder from `npu-dv setup "
+            "--save`; or set NPU_DV_TOOLS=system to use the tools on PATH"
+        ) from error
+
+
+async def _solve(packages: Sequence[str], source: str) -> list["rattler.RepoDataRecord"]:
     import rattler  # slow to import, and needed once
 
-    downloads = paths.cache_folder() / "downloads"
-    records = await rattler.solve(
-        ["conda-forge"],
+    found = rattler.Channel(source)
+    channel.require_answer(found.base_url.rstrip("/"))
+    return await rattler.solve(
+        [found],
         list(packages),
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        gateway=rattler.Gateway(cache_dir=paths.cache_folder() / "downloads" / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    await rattler.install(
-        records, prefix, downloads / "packages", show_progress=sys.stderr.isatty()
-    )
+
+
+async def _install(packages: Sequence[str], source: str, prefix: Path) -> None:
+    import rattler
+
+    records, cache = await _solve(packages, source), paths.cache_folder() / "downloads" / "packages"
+    await rattler.install(records, prefix, cache, show_progress=sys.stderr.isatty())
+
+
+async def _download(
+    packages: Sequence[str], source: str, folder: Path
+) -> list["rattler.RepoDataRecord"]:
+    import rattler.package_streaming
+
+    records, client = await _solve(packages, source), rattler.Client.default_client()
+    for record in records:
+        path = folder / record.subdir / record.file_name
+        if path.exists():
+            continue
+        with paths.written_whole(path) as scratch:
+            if record.url.startswith("file:"):
+                shutil.copyfile(url2pathname(urlsplit(record.url).path), scratch)
+            else:
+                await rattler.package_streaming.download_to_path(client, record.url, scratch)
+            if record.sha256 and hashlib.sha256(scratch.read_bytes()).digest() != record.sha256:
+                raise ValueError(f"{record.file_name} does not have the hash that the index gives")
+    return records

@@ -1,9 +1,12 @@
 """The bench of the whole NPU: its tests of whole networks, and all the others."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from npu_dv.kit.bench.tests import COCOTBEXT, Test, test
 from npu_dv.kit.core import paths
+from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.npu.top.bins import FAMILIES
 from npu_dv.npu.top.error_tests import ErrorTests
 from npu_dv.npu.top.inference import Inference
@@ -20,6 +23,7 @@ from npu_models import (
     Window,
     load_model,
 )
+from npu_models.frontends.tflite import HOW_TO_GET_LITERT, is_readable
 
 
 class NetworkTests(TopPorts):
@@ -57,6 +61,10 @@ class TopBench(LimitTests, SizeTests, ErrorTests, WideTests, OperatorTests, Netw
     """Its tests come in the reverse of that order, so that mutants meet the slowest last."""
 
     name = "top"
+
+    def left_out(self, elaboration: Elaboration) -> Mapping[str, str]:
+        unread = {} if is_readable() else {"digits": HOW_TO_GET_LITERT}
+        return {**super().left_out(elaboration), **unread}
 
     def tests(self) -> dict[str, Test]:
         tests = super().tests()

@@ -72,9 +72,12 @@ module npu_dv_control
   always @(posedge clk) begin
     cycle <= cycle + 1;
     if (cycle[9:0] == 0) begin
+      int stop_file;
       $fwrite(pulse_file, ".");
       $fflush(pulse_file);
-      if ($fopen("stop", "r") != 0) stopping <= 1;
+      // Apart, as Verilator 5.042 makes bad C++ of a $fopen within an expression
+      stop_file = $fopen("stop", "r");
+      if (stop_file != 0) stopping <= 1;
     end
     if (broken_rules != 0 && violations == 0) begin
       violations <= broken_rules;

@@ -63,7 +63,9 @@ class Verilator(Simulator):
         words += ["--top-module", HARNESS, "--prefix", "Vtop", "-Mdir", ".", "-o", _PROGRAM]
         words += ["-CFLAGS", "-DVL_USER_STOP", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]
         words += ["-LDFLAGS", "-Wl,-rpath-link,cocotb"]
-        if prefix := tools.prefix:
+        # conda's compiler does not look in its own prefix, which has what FST needs.
+        prefix = Path(tools.which(self.program) or "/bin/none").parents[1]
+        if (prefix / "conda-meta").is_dir():
             words += ["-CFLAGS", f"-I{prefix}/include"]
             words += ["-LDFLAGS", f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"]
         if spec.waves:
