@@ -18,6 +18,7 @@ knobs.signoff := $(scope) SCHEDULER SEED MUTANTS BUDGET
 knobs.sweep := RTL TEST PARAMS JOBS SCHEDULER SIM TIMEOUT WAVES
 knobs.bench := TEST MODELS
 $(foreach each,test test-long test-models bugs,$(eval knobs.$(each) := PYTEST_FLAGS))
+switches := WAVES THOROUGH UNTIMED
 tables := $(sort $(filter knobs.%,$(.VARIABLES)))
 knobs := $(sort $(foreach table,$(tables),$($(table))) EXTRAS)
 
@@ -30,7 +31,7 @@ lower = $(shell echo $(1) | tr A-Z a-z)
 folded = $(subst O,o,$(subst N,n,$(subst Y,y,$(subst E,e,$(subst S,s,$(subst T,t,$(subst R,r,$(subst U,u,$(1)))))))))
 switch = $(if $(filter 1 on yes true,$(call folded,$($(1)))),--$(call lower,$(1)))
 valued = $(if $(value $(1)),"--$(call lower,$(1))=$$$(1)")
-FLAGS = $(strip $(foreach knob,$(knobs.$@),$(call $(if $(filter WAVES THOROUGH UNTIMED,$(knob)),switch,valued),$(knob))))
+FLAGS = $(strip $(foreach knob,$(knobs.$@),$(call $(if $(filter $(switches),$(knob)),switch,valued),$(knob))))
 
 # What each target's last run left in sim_build. It goes first, however this run ends.
 parts := regress lint coverage mutate formal synth params
@@ -125,7 +126,7 @@ forget:
 	@$(call forget,$(GOALS))
 
 check-knobs: forget
-	+@$(PYTHON) scripts/check_knobs.py $$PPID '$(GOALS)' \
+	+@$(PYTHON) scripts/check_knobs.py $$PPID '$(GOALS)' '$(switches)' \
 		$(foreach table,$(tables),'$(table:knobs.%=%) $($(table))')
 
 .DEFAULT:

@@ -14,7 +14,6 @@ sys.path.insert(0, str(ROOT / "tb"))
 from npu_dv.kit.core import cocotb_variables  # noqa: E402
 from npu_dv.kit.core.errors import UsageError  # noqa: E402
 
-SWITCHES = ("WAVES", "THOROUGH")
 # For make itself, the installers and the simulators
 _NOT_KNOBS = re.compile(
     r"PYTHON\w*|VENV_PYTHON|NPU_DV|SHELL|\.SHELLFLAGS|MAKE\w*|PATH|HOME|TMPDIR|DISPLAY|NO_COLOR"
@@ -54,9 +53,9 @@ def typed_names(make: str) -> set[str]:
 
 
 def require_known(name: str, knobs: set[str]) -> None:
-    manual = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/*.md"))
     known = {*knobs, *cocotb_variables.COUNTERPARTS, *cocotb_variables.HANDED_ON, "PYTHON"}
-    known |= set(re.findall(r"\bNPU_DV_[A-Z_]+", manual))
+    for source in ROOT.glob("tb/**/*.py") if name.upper().startswith("NPU") else ():
+        known |= set(re.findall(r'"(NPU_DV_[A-Z_]+)"', source.read_text(encoding="utf-8")))
     if cocotb_variables.remedy_for(name):
         if not cocotb_variables.asks_for_nothing(name, os.environ.get(name, "")):
             raise UsageError(cocotb_variables.refusal(name))
@@ -69,7 +68,7 @@ def require_known(name: str, knobs: set[str]) -> None:
         )
 
 
-def check(make: str, goals: list[str], knobs_of: dict[str, list[str]]) -> None:
+def check(make: str, goals: list[str], switches: list[str], knobs_of: dict[str, list[str]]) -> None:
     knobs = {knob for each in knobs_of.values() for knob in each} | {"EXTRAS"}
     used = {knob for goal in goals for knob in knobs_of.get(goal, ())} | {"EXTRAS"}
     typed, command = typed_names(make), " ".join(["make", *goals])
@@ -77,19 +76,19 @@ def check(make: str, goals: list[str], knobs_of: dict[str, list[str]]) -> None:
         require_known(name, knobs)
     if "regress" in goals:
         used |= {*cocotb_variables.COUNTERPARTS}
-    if "signoff" in goals and cocotb_variables.switch(
-        "THOROUGH", os.environ.get("THOROUGH") or "1"
-    ):
-        used.add("THOROUGH")  # as it always is
+    if "signoff" in goals:
+        used.add("THOROUGH")
+        if not cocotb_variables.switch("THOROUGH", os.environ.get("THOROUGH") or "1"):
+            note("THOROUGH is ignored, as sign-off is always thorough")
     for name in sorted({*knobs, *typed & cocotb_variables.COUNTERPARTS.keys()} - used):
         text = os.environ.get(name, "").strip()
-        if not text or (name == "WAVES" and text.lower() in cocotb_variables.OFF):
+        if not text or (name in switches and text.lower() in cocotb_variables.OFF):
             continue
         takers = ", ".join(goal for goal in knobs_of if name in knobs_of[goal]) or "regress"
         if name in typed and (name, text) != ("SIM", "verilator"):  # habit, and harmless
             raise UsageError(f"`{command}` does not use {name}; leave it out. It is for {takers}")
         note(f"{name} is ignored, as `{command}` does not use it")
-    for name in used.intersection(SWITCHES):
+    for name in used.intersection(switches):
         cocotb_variables.switch(name, os.environ.get(name, ""))
 
 
@@ -97,9 +96,9 @@ def main(arguments: list[str]) -> None:
     if arguments[0] == "--foreign":
         drop_foreign_words(arguments[1:])
         return
-    make, goals, *tables = arguments
+    make, goals, switches, *tables = arguments
     rows = (each.split() for each in tables)
-    check(make, goals.split(), {goal: knobs for goal, *knobs in rows})
+    check(make, goals.split(), switches.split(), {goal: knobs for goal, *knobs in rows})
 
 
 if __name__ == "__main__":

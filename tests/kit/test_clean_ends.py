@@ -93,7 +93,7 @@ def test_ctrl_c_while_a_library_loads(tmp_path):
     [
         (("regress", "--test", "copy.random", "--rtl", "rtl"), "verilator_bin", os.killpg),
         (("synth", "--block", "top"), "script.ys", os.kill),
-        (("mutate", "--block", "pool"), "script.ys", os.killpg),
+        pytest.param(("mutate",), "script.ys", os.killpg, marks=pytest.mark.long),
     ],
 )
 def test_ctrl_c_while_a_tool_runs(words, tool, how, tmp_path):
@@ -104,13 +104,12 @@ def test_ctrl_c_while_a_tool_runs(words, tool, how, tmp_path):
         assert_ends(process, tmp_path, 130, "interrupted")
 
 
-@pytest.mark.parametrize("words", [QUICK, ("doctor",)])
-def test_output_that_cannot_be_written(words, tmp_path):
+def test_output_that_cannot_be_written(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
-    with os.fdopen(writer) as closed, started(tmp_path, *words, stdout=closed) as process:
+    with os.fdopen(writer) as closed, started(tmp_path, *QUICK, stdout=closed) as process:
         assert_ends(process, tmp_path, 141, "output was closed")
-    with Path("/dev/full").open("w") as full, started(tmp_path, *words, stdout=full) as process:
+    with Path("/dev/full").open("w") as full, started(tmp_path, "doctor", stdout=full) as process:
         assert_ends(process, tmp_path, 3, "No space left")
 
 

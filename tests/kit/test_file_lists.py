@@ -12,7 +12,7 @@ from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.file_list import located
 from npu_dv.kit.ports.languages import elaborate
 from npu_dv.kit.ports.list_words import words_of
-from support import adding, assert_refused, copied, edit, npu_dv, plant, written
+from support import adding, assert_refused, copied, edit, npu_dv, plant, some_long, written
 
 # Which `leaf` the design has shows in the width of its wire.
 TOP = "module top; leaf u(); endmodule\n"
@@ -201,7 +201,8 @@ def test_the_folder_that_paths_start_from(flag, words, places, outcome, tmp_path
             leaf_bits(tmp_path, files)
 
 
-def test_every_tool_sees_the_same_design(tmp_path):
+@pytest.mark.parametrize("sim", some_long(["icarus", "verilator"], "verilator"))
+def test_every_tool_sees_the_same_design(sim, tmp_path):
     """The library's `limit` is wrong, its `through` is needed, and its `spare` cannot be built."""
     folder = copied("examples/own_rtl", tmp_path)
     limit = "module limit(output logic [7:0] y); assign y = {}; endmodule\n"
@@ -219,7 +220,7 @@ def test_every_tool_sees_the_same_design(tmp_path):
     written(folder, files)
     edit(folder, "scaler_design.py", "scaler.f", "scaler.vc")
     design = ("--design", "scaler_design.py")
-    for command in (("synth",), ("regress", "--test", "rails")):
+    for command in (("synth",), ("regress", "--test", "rails", "--sim", sim)):
         done = npu_dv(*command, *design, cwd=folder)
         assert done.returncode == 0, done.output
     edit(folder, "lib.v", "y = x", "y = ~x")

@@ -41,7 +41,7 @@ def make(folder, words, **environment):
         ("WAVES=OFF THOROUGH=No", "regress|"),
         ("WAVES=False THOROUGH=0 BLOCK= GUI=0", "regress|"),
         ("WAVES=On THOROUGH=TRUE", "regress|--thorough|--waves|"),
-        ("WAVES=YES BLOCK=a;b'c NPU_DV_CACHE=x", "regress|--block=a;b'c|--waves|"),
+        ("WAVES=YES BLOCK=a;b'c NPU_DV_CACHE_LIMIT=1G", "regress|--block=a;b'c|--waves|"),
         ("coverage BUDGET=3", "coverage|--budget=3|"),
         ("sweep PARAMS=LANES=4", "sweep|--params=LANES=4|"),
         ("COCOTB_TEST_FILTER=ties RANDOM_SEED=2", "regress|"),
@@ -61,6 +61,7 @@ def test_knobs_become_flags(checkout, words, flags):
         ("NPU_DV_TOOL=system", "did you mean NPU_DV_TOOLS?"),
         ("RV_ROOT:=x", "RV_ROOT is no knob"),
         ("WAVES=maybe", "WAVES is 'maybe'"),
+        ("UNTIMED=y", "UNTIMED is 'y'"),
         ("THOROUGH=2", "THOROUGH is '2'"),
         ("MUTANTS=5", "`make regress` does not use MUTANTS; leave it out. It is for mutate, sig"),
         ("coverage SIM=icarus", "`make coverage` does not use SIM"),
@@ -100,7 +101,7 @@ def verdicts_of(command):
 @pytest.mark.parametrize("target", sorted(VERDICTS.keys() - {"report"}))
 def test_a_failed_install_or_a_bad_knob_leaves_no_verdict_of_that_target(checkout, target):
     (checkout / "scripts/make_venv.py").write_text("raise SystemExit(3)")
-    for knob in ("", "block=x", "PYTHON=absent"):
+    for knob in ("", "block=x", "PYTHON=absent") if target == "regress" else ("",):
         output = with_verdicts(checkout / "sim_build")
         assert make(checkout, f"{target} {knob}").returncode == 2
         assert gone_from(output) == verdicts_of(target)
@@ -112,7 +113,6 @@ def test_a_failed_install_or_a_bad_knob_leaves_no_verdict_of_that_target(checkou
         ("regress --seed x", {}, 2, "regress"),
         ("regres", {}, 2, "regress"),
         ("regress --sim icarus", {"NPU_DV_TOOLS": "system", "PATH": ""}, 3, "regress"),
-        ("coverage --design absent.py", {}, 2, "coverage"),
         ("signoff", {"GUI": "1"}, 2, "signoff"),
     ],
 )

@@ -16,7 +16,6 @@ from npu_dv.kit.signoff.equivalence import Prover
 from npu_dv.kit.signoff.mutants import NETLIST, Mutant, flat_name, plant
 from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.kit.sim.data_files import work_folder
-from npu_dv.kit.sim.shipping import OUTPUT_MARK
 from npu_dv.kit.sim.spec import BuildSpec
 
 MUTANTS_PER_JOB = 25  # the most work that an interruption can lose
@@ -42,7 +41,6 @@ class Campaign:
         target = self._runner.target(tests[0])
         self._wiring, self._spared = target.wiring, tests[0].bench.inner_designs()
         self._folder = work_folder(folder.resolve(), target.data)
-        (folder / OUTPUT_MARK).touch()
         self._tests, self._tell = [n for n in tests if not target.reason_to_skip(n.test)], tell
         self._state: dict[str, Any] = paths.read_report(self._folder / "state.json") or {
             "version": 1,

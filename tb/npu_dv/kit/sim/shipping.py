@@ -15,7 +15,6 @@ from npu_dv.kit.ports.includes import included_files
 from npu_dv.kit.sim.executors import SimRequest
 
 LARGEST_SHIPMENT = 256 << 20
-OUTPUT_MARK = ".npu-dv-output"  # in a folder of Verilog that we wrote
 
 
 def paths_of(design: Design, others: Iterable[Path] = ()) -> list[Path]:
