@@ -42,7 +42,9 @@ BUGS = {
 
 
 def simulator_for(name):
-    return ("--sim", {"interfaces": "verilator", "vhdl": "ghdl"}.get(name, "icarus"))
+    if name == "vhdl":
+        return ("--test", "rails")
+    return ("--sim", "verilator" if name == "interfaces" else "icarus")
 
 
 @pytest.mark.parametrize("name", BUGS)

@@ -96,6 +96,7 @@ def test_a_pass_and_each_false_one(sim, calls, design, monkeypatch):
     assert (failure.kind, failure.cycle) == ("RTL error", 7)
 
 
+@pytest.mark.long
 def test_from_red_to_a_small_case_without_forking(calls, design):
     edit(design, "rescale.sv", "clipped[i] <= !fits", "clipped[i] <= fits")
     edit(design, "bench.py", "    stimulus = ", "    items = (1, 2)\n    stimulus = ")
@@ -164,4 +165,4 @@ def test_their_words_for_a_missing_file(sim, log, tmp_path):
 def test_one_that_is_not_installed(sim, tmp_path):
     folder = os.path.dirname(shutil.which("sh"))  # noqa: PTH120
     done = npu_dv("regress", "--sim", sim, "--test", "requant.ties", cwd=tmp_path, PATH=folder)
-    assert_refused(done, f"{SIMULATORS[sim].program} is not on PATH", status=3)
+    assert_refused(done, f"{SIMULATORS[sim].program} is not on PATH", "untested", status=3)

@@ -17,6 +17,9 @@ from npu_dv.kit.ports.languages import elaborate
 from npu_dv.kit.run.follow_up import follow_up
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.kit.signoff.fidelity import require_faithful_netlists
+from npu_dv.kit.signoff.lint import with_ghdl
+from npu_dv.kit.signoff.mutation import Campaign
+from npu_dv.kit.signoff.yosys import Yosys
 from support import ROOT, assert_refused, copied, edit, npu_dv, play
 
 DESIGNS = ROOT / "tests/kit/designs"
@@ -73,6 +76,19 @@ BUGS = {
         "RTL error",
         r"at cycle \d+:\n\S+/design/dot.vhd:37:",
     ),
+    "from_the_start": (
+        "4 report",
+        '1 report "no" severity error; assert true report',
+        "RTL error",
+        "",
+    ),
+    "as_it_elaborates": (
+        "  signal total",
+        "function f return bit is begin report \"no\" severity error; return '0'; end;\n"
+        "constant c : bit := f; signal total",
+        "RTL error",
+        "",
+    ),
     "out_of_range": ("weights(n);", "weights(n + shift);", "RTL error", r"/design/dot.vhd:39"),
     "deltas": (
         "  process (clk)",
@@ -94,6 +110,23 @@ def test_a_bad_design_fails(name, example):
         (result,) = follow_up([result], runner)
         assert re.search(note, "\n".join(result.failure.lines)), result.failure
         assert result.waves.with_suffix(".ghw").exists()
+
+
+def test_a_design_that_dies_as_it_elaborates_has_no_waves(example):
+    edit(
+        example,
+        "dot.vhd",
+        *(each.replace("error", "failure") for each in BUGS["as_it_elaborates"][:2]),
+    )
+    runner = Runner(Settings(sim="ghdl", output=example / "sim_build"))
+    (result,) = follow_up(list(runner.run([job_in(example / "bench.py")])), runner)
+    assert (result.failure.kind, result.waves) == ("RTL error", None)
+
+
+def test_inputs_are_legal_from_the_start(example):
+    legal = "assert weights(0) * 0 = 0 and s_axis_tvalid /= 'U' severity error;\n  process"
+    edit(example, "dot.vhd", "  process", legal)
+    assert play(job_in(example / "bench.py", test="rails"), example, sim="ghdl").passed
 
 
 def test_a_wrong_latency_fails(tmp_path):
@@ -202,23 +235,29 @@ def test_init(example):
     assert_refused(npu_dv("regress", "--design", "bench.py", cwd=example), "not filled in")
 
 
-def test_coverage_closes_and_says_what_it_cannot_measure(example):
-    done = npu_dv("coverage", "--design", "bench.py", cwd=example)
+def test_coverage_says_what_it_cannot_measure(tmp_path):
+    flags = ("--design", DESIGNS / "vhdl_benches.py", "--block", "operators")
+    done = npu_dv("coverage", *flags, cwd=tmp_path)
     assert done.returncode == 0 and "PASSED, with no line, branch" in done.stdout, done.output
-    figures = json.loads((example / "sim_build/report/coverage.json").read_text())
+    figures = json.loads((tmp_path / "sim_build/report/coverage.json").read_text())
     assert (figures["functional"], figures["line"]) == (1, None)
-    page = (example / "sim_build/report/index.html").read_text()
-    assert 'open">passed, with no code coverage' in page
+    assert 'open">not measured' in (tmp_path / "sim_build/report/index.html").read_text()
 
 
-def test_lint_and_mutants_name_lines_of_the_vhdl(example):
+def test_lint_names_a_line(example):
     edit(example, "dot.vhd", "  signal total", "  signal spare : bit;\n  signal total")
-    done = npu_dv("lint", "--design", "bench.py", cwd=example)
-    assert done.returncode == 1 and f"{example}/dot.vhd:27" in done.stdout, done.output
-    edit(example, "bench.py", 'Unsigned("relu")', 'Unsigned("relu", values=[1])')
-    edit(example, "bench.py", "    def reference", "    items = (1, 2)\n\n    def reference")
-    done = npu_dv("mutate", "--design", "bench.py", "--mutants", 12, cwd=example)
-    assert re.search(r"survived: dot\.vhd:[345]\d ", done.stdout), done.output
+    wiring = job_in(example / "bench.py").bench.wiring
+    assert with_ghdl(wiring).startswith(f"{example}/dot.vhd:27:10:warning")
+
+
+def test_mutants_name_lines_and_are_not_stored_once_a_source_is_edited(example):
+    suite, folder = users_suite(example / "bench.py", {}), example / "mutate"
+    tests = [job_in(example / "bench.py", test="rails")]
+    sources = suite.fingerprint(None)
+    (example / "dot_pkg.vhd").touch()
+    figures = Campaign(tests, Settings(sim="ghdl"), folder, print, sources).run(Yosys.find(), 8, 1)
+    assert figures["killed"] and not (folder / "state.json").exists()
+    assert re.fullmatch(r"dot\.vhd:[345]\d", figures["survivors"][0][0])
 
 
 @pytest.mark.long

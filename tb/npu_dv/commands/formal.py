@@ -7,7 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from npu_dv.commands.scope import Scope, add_scope
+from npu_dv.kit.ports.design import VHDL
 from npu_dv.kit.run import console
+from npu_dv.kit.signoff.fidelity import require_faithful_netlists
 from npu_dv.kit.signoff.formal import NOT_ATTEMPTED, PROVED, Proof, UnprovableError, prove
 from npu_dv.kit.signoff.stream_rules import stream_proof
 from npu_dv.kit.signoff.yosys import Yosys
@@ -31,6 +33,10 @@ def main(arguments: argparse.Namespace) -> int:
     traces = [scope.settings.output / "waves" / f"{each.name}.vcd" for each in proofs]
     with ThreadPoolExecutor(scope.settings.jobs) as pool:
         rows = list(pool.map(partial(_row, Yosys.find()), proofs, traces))
+    if any(n.design.language == VHDL for n in targets.values()) and PROVED in (
+        n["result"] for n in rows
+    ):
+        require_faithful_netlists(scope.jobs(), scope.settings)
     console.table(("proof", "claim", "result"), (list(row.values())[:3] for row in rows), left=3)
     for row in rows:
         if "reason" in row:

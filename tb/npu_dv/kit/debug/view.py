@@ -31,6 +31,14 @@ def ticks_per_cycle(waves: Any) -> int:
     return round(CLOCK_NS * 1e-9 / (scale.factor * 10.0 ** scale.unit.to_exponent()))
 
 
+def is_readable(trace: Path) -> bool:
+    """A simulator that is killed, or dies as it starts, leaves one that is not."""
+    try:
+        return pywellen.Waveform(str(trace)) is not None
+    except RuntimeError:
+        return False
+
+
 def write_view(fst: Path, wiring: Wiring, failure: Failure | None) -> None:
     """Leaves .gtkw for GTKWave, .sucl for Surfer and .json for `npu-dv waves --text`."""
     waves = pywellen.Waveform(str(fst))

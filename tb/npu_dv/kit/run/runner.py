@@ -25,7 +25,7 @@ from npu_dv.kit.core.errors import BenchError, UsageError
 from npu_dv.kit.core.failure import Failure, earlier
 from npu_dv.kit.debug.recorders import TRANSACTIONS_FILE
 from npu_dv.kit.debug.shrink import Shrinker
-from npu_dv.kit.debug.view import write_view
+from npu_dv.kit.debug.view import is_readable, write_view
 from npu_dv.kit.ports.design import VERILOG
 from npu_dv.kit.run.target import Target, require_replacements_used
 from npu_dv.kit.sim.build import Build
@@ -286,9 +286,13 @@ class Runner:
             )
 
     def _keep_waves(self, folder: Path, job: Job) -> Path | None:
+        kept = self._keep(folder / WAVES_FILE, "waves", job.stem + self.simulator.waves_suffix)
+        if kept and not is_readable(kept):
+            paths.remove(kept)
+            return None
         for other in map(Path, self.simulator.other_waves):
             self._keep(folder / other, "waves", job.stem + other.suffix)
-        return self._keep(folder / WAVES_FILE, "waves", job.stem + self.simulator.waves_suffix)
+        return kept
 
     def _keep(self, file: Path, folder: str, name: str) -> Path | None:
         if not file.exists():

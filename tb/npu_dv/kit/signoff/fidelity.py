@@ -7,11 +7,9 @@ from pathlib import Path
 
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import ToolError
-from npu_dv.kit.ports.design import VHDL
 from npu_dv.kit.ports.vhdl.netlist import write_netlist
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.kit.sim.data_files import scratch_folder
-from npu_dv.kit.sim.simulators import simulator_named
 from npu_dv.kit.sim.spec import BuildSpec
 
 
@@ -21,8 +19,6 @@ def _built_from(netlist: Path, spec: BuildSpec) -> BuildSpec:
 
 def require_faithful_netlists(tests: Sequence[Job], settings: Settings) -> None:
     """Each test that passes on the VHDL must pass on the netlist."""
-    if simulator_named(settings.sim).language != VHDL:
-        return
     runner = Runner(settings)
     for block in dict.fromkeys(each.block for each in tests):
         own = [each for each in tests if each.block == block]

@@ -76,8 +76,11 @@ def simulate(
             tracing = (launch.folder / WAVES_FILE).exists()
             server.status(_GRACE_SECONDS_TRACING if tracing else _GRACE_SECONDS)
             raise
-        if server.busy and not (launch.folder / LOG_FILE).stat().st_size:
-            (launch.folder / LOG_FILE).write_bytes(server.own_log())
+        log, before = launch.folder / LOG_FILE, server.own_log()
+        # An error as the design elaborates comes before any fork, and counts for every job.
+        erred = re.search(simulator.error, before.decode(errors="replace"), re.MULTILINE)
+        if erred or (server.busy and not log.stat().st_size):
+            log.write_bytes(before + log.read_bytes())
     require_room(launch.folder)  # or a file that was cut short would decide the verdict
     if status is None:
         line = (

@@ -29,7 +29,7 @@ def harness_source(wiring: Wiring, *, waves: bool) -> str:
             lines.append(
                 f"assign {delay}{part_of(pin.wire, pin.type.bits, offset, bits)} = {value};"
             )
-    glue = Translation(lines)
+    glue = Translation(lines, from_zero={pin.wire for pin in pins if wiring.drives(pin)})
     ports = ", ".join(_connected(pin.wire, pin.wire, pin.type.bits) for pin in pins)
     instances = [f"shell: entity work.{SHELL} port map ({ports});", *_tracers(wiring) * waves]
     return "\n".join([_HEAD, *glue.declarations, "begin", *glue.statements, *instances, "end;\n"])

@@ -48,7 +48,12 @@ def write_netlist(folder: Path, wiring: Wiring) -> Path:
     steps = [("-m",), *(("synth", "--no-formal", f"--out={n}") for n in ("verilog", "raw-vhdl"))]
     printed = []
     for step in steps:
-        if (done := ghdl.run(folder, *step, SHELL)).status:
+        if "GHDL Bug occurred" in (done := ghdl.run(folder, *step, SHELL)).printed:
+            raise ToolError(
+                f"`ghdl synth` broke down on {wiring.design.top}, so it has no mutants, proofs or "
+                "size; try a later GHDL. Simulation does not need it"
+            )
+        if done.status:
             raise ToolError(
                 f"ghdl cannot synthesize {wiring.design.top}:\n{done.complaint}\nKeep what "
                 "is only for simulation between `-- pragma translate_off` and `translate_on`."

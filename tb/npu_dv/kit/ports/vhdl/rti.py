@@ -9,6 +9,7 @@ from npu_dv.kit.ports.rtl_types import RtlType
 
 # What an RtlType's `declaration` is, beside the full name of an enumeration
 LOGIC, BIT, BOOLEAN, INTEGER, ROWS = "std_ulogic", "bit", "boolean", "integer", "rows"
+WITH_EMPTY_MEMBERS = "record"  # which are left out
 _LINE = re.compile(r"( *)ghdl_rtik_(\w+?)(?:, D=\d+)?(?:, sloc=[\d:]+)?[:;] (.*)")
 _RANGE = re.compile(r"(-?\d+) (to|downto) (-?\d+)")
 
@@ -114,7 +115,9 @@ class Dump:
         for name, member in types.items():
             offset -= member.bits
             members |= {name: (offset, member)} if member.bits else {}
-        return RtlType(bits, members=members)
+        return RtlType(
+            bits, members=members, declaration=WITH_EMPTY_MEMBERS * (len(members) < len(types))
+        )
 
     def _array(self, name: str, constraints: list[str], element: RtlType) -> RtlType:
         ranges = (

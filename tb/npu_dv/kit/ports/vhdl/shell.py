@@ -7,7 +7,7 @@ from npu_dv.kit.ports.rtl_types import Pin, RtlType
 from npu_dv.kit.ports.vhdl import ghdl
 from npu_dv.kit.ports.vhdl.declarations import declarations
 from npu_dv.kit.ports.vhdl.elaboration import top_entity
-from npu_dv.kit.ports.vhdl.rti import BIT, BOOLEAN, INTEGER, LOGIC, ROWS
+from npu_dv.kit.ports.vhdl.rti import BIT, BOOLEAN, INTEGER, LOGIC, ROWS, WITH_EMPTY_MEMBERS
 from npu_dv.kit.ports.vhdl.text import ENCODING, Sources
 from npu_dv.kit.ports.wiring import Wiring
 
@@ -26,8 +26,8 @@ def shelled(wiring: Wiring, sources: Sources) -> dict[str, bytes]:
     declared = declarations(entity, wiring.design.parameters)
     for position, port in enumerate(entity.ports, start=len(declared) - len(entity.ports)):
         pin = wiring.module.pins.get(port.name)
-        if pin and pin.type.declaration == INTEGER:  # or it would start at its far end
-            declared[position] = f"{declared[position][:-1]} := {_plainest(pin.type)};"
+        if pin and wiring.drives(pin) and (start := _start(pin.type)):
+            declared[position] = f"{declared[position][:-1]} := {start};"
     maps = [
         f"{keyword} map ({', '.join(f'{each.name} => {each.name}' for each in items)})"
         for keyword, items in (("generic", entity.generics), ("port", entity.ports))
@@ -48,6 +48,23 @@ def shelled(wiring: Wiring, sources: Sources) -> dict[str, bytes]:
         **sources.copies,
         f"{SHELL}.vhd": "\n".join(lines).encode(ENCODING),
     }
+
+
+def _start(kind: RtlType) -> str:
+    """Zeros, or the design's assertions and arithmetic would first meet U and integer'low."""
+    if kind.element:
+        return (inner := _start(kind.element)) and f"(others => {inner})"
+    if kind.members:
+        parts = {name: _start(member) for name, (_, member) in kind.members.items()}
+        whole = all(parts.values()) and kind.declaration != WITH_EMPTY_MEMBERS
+        return f"({', '.join(f'{name} => {x}' for name, x in parts.items())})" * whole
+    if kind.declaration in (LOGIC, BIT, BOOLEAN):
+        return "false" if kind.declaration == BOOLEAN else "'0'"
+    return _typed(kind, str(_plainest(kind)))
+
+
+def _typed(kind: RtlType, number: str) -> str:
+    return number if kind.declaration == INTEGER else f"{kind.declaration}'val({number})"
 
 
 def _process(pin: Pin, driven: bool) -> list[str]:
@@ -88,7 +105,7 @@ def _scalar(kind: RtlType, path: str, wire: str, at: str, driven: bool) -> str:
         return f"{bits} <= {_OURS}.as_bits({number}, {kind.bits});"
     low, high = kind.limits or (kind.choices[0], kind.choices[-1])
     number = f"{_OURS}.as_integer({bits}, {low}, {high}, {_plainest(kind)})"
-    return f"{path} <= {number if is_integer else f'{kind.declaration}{chr(39)}val({number})'};"
+    return f"{path} <= {_typed(kind, number)};"
 
 
 def _plainest(kind: RtlType) -> int:

@@ -5,7 +5,7 @@ hdl/npu_dv_support.vhd that treat X as Verilog does. Whatever is not known here 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from npu_dv.kit.core.errors import ToolError
@@ -35,7 +35,8 @@ def identifier(name: str) -> str:
 class Translation:
     """Of a module's body: signals, continuous assignments, and registers on a rising edge."""
 
-    def __init__(self, lines: Sequence[str]) -> None:
+    def __init__(self, lines: Sequence[str], from_zero: Collection[str] = ()) -> None:
+        """`from_zero` names the wires that are 0 until they are first driven."""
         import pyslang  # here, as no simulator process needs it
 
         text = "\n".join(["`timescale 1ps / 1ps", "module glue;", *lines, "endmodule"])
@@ -46,6 +47,7 @@ class Translation:
             raise ToolError(f"the harness is not valid; rename the port or field:\n{told}")
         body = compilation.getRoot().topInstances[0].body
         self._context = pyslang.ast.EvalContext(body)
+        self._from_zero = from_zero
         self.declarations: list[str] = []
         self.statements: list[str] = []
         for member in body:
@@ -54,18 +56,7 @@ class Translation:
     def _member(self, member: Any) -> None:
         match member.kind.name:
             case "Variable" | "Net":
-                name, bits, given = (
-                    identifier(member.name),
-                    member.type.bitWidth,
-                    member.initializer,
-                )
-                kind = "std_ulogic" if bits == 1 else f"bits({bits - 1} downto 0)"
-                value = given and self._value(given, scalar=bits == 1)
-                is_start = value and member.kind.name == "Variable"
-                self.declarations.append(
-                    f"signal {name} : {kind}{f' := {value}' * bool(is_start)};"
-                )
-                self.statements += [f"{name} <= {value};"] * bool(value and not is_start)
+                self._declare(member)
             case "ContinuousAssign":
                 delay = f" after {self._number(member.delay.expr)} ps" if member.delay else ""
                 self.statements.append(f"{self._assignment(member.assignment)}{delay};")
@@ -75,6 +66,19 @@ class Translation:
                 self.statements += [*self._statement(member.body.stmt), "end if; end process;"]
             case _:
                 raise NotImplementedError(member.kind)
+
+    def _declare(self, signal: Any) -> None:
+        name, bits, start = identifier(signal.name), signal.type.bitWidth, ""
+        if signal.name in self._from_zero:
+            start = " := '0'" if bits == 1 else " := (others => '0')"
+        if signal.initializer:
+            value = self._value(signal.initializer, scalar=bits == 1)
+            if signal.kind.name == "Net":
+                self.statements.append(f"{name} <= {value};")
+            else:
+                start = f" := {value}"
+        kind = "std_ulogic" if bits == 1 else f"bits({bits - 1} downto 0)"
+        self.declarations.append(f"signal {name} : {kind}{start};")
 
     def _statement(self, statement: Any) -> Iterator[str]:
         match statement.kind.name:
