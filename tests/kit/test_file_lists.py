@@ -220,7 +220,7 @@ def test_every_tool_sees_the_same_design(sim, tmp_path):
     written(folder, files)
     edit(folder, "scaler_design.py", "scaler.f", "scaler.vc")
     design = ("--design", "scaler_design.py")
-    for command in (("synth",), ("regress", "--test", "rails", "--sim", sim)):
+    for command in (("formal",), ("regress", "--test", "rails", "--sim", sim)):
         done = npu_dv(*command, *design, cwd=folder)
         assert done.returncode == 0, done.output
     edit(folder, "lib.v", "y = x", "y = ~x")

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError, UsageError
-from npu_dv.kit.core.room import require_room
+from npu_dv.kit.core.room import NO_ROOM, no_room, require_room
 from npu_dv.kit.ports.includes import included_files
 from npu_dv.kit.sim import cache
 from npu_dv.kit.sim.simulator import FOLDER, Recipe, Simulator
@@ -58,6 +58,8 @@ class Builder:
             raise
         except OSError as error:
             place = error.filename or paths.cache_folder()
+            if error.errno in NO_ROOM:
+                raise no_room(place, error.strerror) from error
             raise ToolError(f"{place}: {error.strerror}; cannot build there") from error
 
     def _build(self, spec: BuildSpec, on_build: Callable[[str], None]) -> Build:
