@@ -77,6 +77,8 @@ def install(extras: "set[str]") -> None:
             if installed:
                 installed, said = succeeds([*pip, "--no-deps", "--editable", "."])
     if not installed:
+        errors = "\n".join(re.findall(r"ERROR: .*", said))
+        said = errors if "No matching" in errors else said
         fail(
             "pip failed; check the network and run again, or set PIP_INDEX_URL to a mirror, or "
             "install from saved wheels as docs/install.md says. It said:\n" + said[-2000:]

@@ -70,7 +70,7 @@ def test_system_tools_are_taken_from_the_path(tmp_path):
 @pytest.mark.parametrize(
     ("sim", "program", "banner"),
     [
-        ("verilator", "verilator", "Verilator 5.006"),
+        ("verilator", "verilator", "Verilator 5.040"),
         ("icarus", "iverilog", "Icarus Verilog version 11.0"),
     ],
 )

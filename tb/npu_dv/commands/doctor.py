@@ -30,8 +30,8 @@ def main(arguments: argparse.Namespace) -> int:
         ("ok", "python", f"{sys.version.split()[0]}  {sys.executable}"),
         ("ok", "libpython", library),
         *(("ok", name, version(name)) for name in ("npu-dv", "cocotb", "cocotb-bus", "numpy")),
-        ("ok", "LiteRT", version("ai-edge-litert") if is_readable() else HOW_TO_GET_LITERT),
-        ("ok", "TFLM", version("tflite-micro") if has_tflm() else HOW_TO_GET_TFLM),
+        _optional("LiteRT", "ai-edge-litert", "" if is_readable() else HOW_TO_GET_LITERT),
+        _optional("TFLM", "tflite-micro", "" if has_tflm() else HOW_TO_GET_TFLM),
         ("ok", "RTL", str(paths.RTL)),
         ("ok", "cache", f"{paths.cache_folder()}  (NPU_DV_CACHE moves it)"),
         ("ok", "channel", f"{without_secrets(channel())}  ({SETTING} names a mirror)"),
@@ -39,8 +39,12 @@ def main(arguments: argparse.Namespace) -> int:
         *_tools(),
     ]
     for state, name, detail in rows:
-        console.say(f"{state:8}{name:12}{detail}", "" if state == "ok" else "red")
-    return 0 if all(state == "ok" for state, _, _ in rows) else 3
+        console.say(f"{state:8}{name:12}{detail}", "red" * (state == "MISSING"))
+    return 3 if any(state == "MISSING" for state, _, _ in rows) else 0
+
+
+def _optional(name: str, package: str, lack: str) -> Row:
+    return ("absent", name, lack) if lack else ("ok", name, version(package))
 
 
 def _tools() -> list[Row]:

@@ -23,7 +23,7 @@ _PROGRAM = "simulation"
 class Verilator(Simulator):
     name = program = "verilator"
     version_flags = ("--version",)
-    oldest = "5.036"
+    oldest = "5.042"
     how_to_get = f"install {oldest} or later, or unset NPU_DV_TOOLS to have it fetched"
     rank = 0
     fetched = tested = forks = measures_coverage = True
