@@ -59,7 +59,8 @@ def run(*command, cwd, **environment):
         text=True,
     )
     done.output = done.stdout + done.stderr
-    skip_if_lacking(done.stderr)
+    # A regression only skips the example model, which matters to a test that asked for it.
+    skip_if_lacking(done.output if "digits" in " ".join(done.args[1:]) else done.stderr)
     return done
 
 

@@ -14,6 +14,7 @@ from test_models import run_model
 from npu_dv.inference.mlperf_tiny import MODELS
 from npu_dv.inference.plan import Plan
 from npu_dv.inference.runtimes import cross_check
+from npu_dv.inference.runtimes.parent import HOW_TO_GET_TFLM
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.npu.graph_run import OurNpu
 from npu_models import NpuConfig, ParameterError, compile_graph, load_model
@@ -24,6 +25,7 @@ from support import DIGITS, assert_refused, npu_dv, plant
 
 
 def test_an_lstm_is_refused_or_runs_on_the_host(data, tmp_path):
+    pytest.importorskip("tflite_micro", reason=HOW_TO_GET_TFLM)
     model, stored = (data / f"models/host/trained_lstm_int8.{n}" for n in ("tflite", "npz"))
     reason = "UNIDIRECTIONAL_SEQUENCE_LSTM: not supported (layer 0)"
     assert_refused(npu_dv("run", model, cwd=tmp_path), reason, "--allow-host")
