@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +32,8 @@ from npu_dv.operators.suspects import OperatorOrigin
 from npu_models.numerics.arrays import Array
 from npu_models.numerics.layout import Field, Lanes, Layout
 
+MIXED = "mixed"
+
 
 class OperatorBench(Bench):
     """A subclass says which fields carry its operator, and draws tests within a design's limits."""
@@ -37,6 +42,8 @@ class OperatorBench(Bench):
     takes: ClassVar[Layout]
     gives: ClassVar[Layout] = Layout(Lanes(2, Field("result", 8, signed=True), Field("fault", 1)))
     packets_matter: ClassVar[bool] = True  # else each beat stands alone, and tlast is optional
+    unmixed: ClassVar[Sequence[str]] = ()  # patterns of the tests that some RTL cannot run
+    mixed_operations: ClassVar[int] = 120
     free_stimulus = False
     draw_type = OperatorDraw
     waivers: ClassVar[Sequence[Waiver]] = (
@@ -61,7 +68,19 @@ class OperatorBench(Bench):
 
     def tests(self) -> dict[str, Test]:
         tests = super().tests()
-        return tests | {PER_BEAT: through(PER_BEAT, tests["random"])}
+        purpose = "Small operations of the other tests, in any order, so that none leaves a trace."
+        mixed = Test(partial(self._mixed, tests), purpose)
+        return tests | {MIXED: mixed, PER_BEAT: through(PER_BEAT, tests["random"])}
+
+    def _mixed(self, tests: Mapping[str, Test], draw: OperatorDraw) -> Iterator[Operation]:
+        names = [n for n in tests if not any(fnmatchcase(n, each) for each in self.unmixed)]
+        small, kinds = OperatorDraw(draw.integer(0, 2**62), small=True), []
+        for name in draw.rng.permutation(names)[: draw.size(10, 4)]:
+            with suppress(Skip):
+                kinds.append(list(self.completed(tests[name].generator(small), small)))
+        kinds = [each for each in kinds if each]
+        for _ in range(draw.size(self.mixed_operations, 8) if kinds else 0):
+            yield draw.choice(draw.choice(kinds))
 
     def traffic(self, draw: Draw) -> list[Traffic]:
         return usual_traffic(draw)

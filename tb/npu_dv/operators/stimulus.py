@@ -18,6 +18,7 @@ from npu_dv.kit.ports.operand import Framing, Operand
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.operators.adapter import SHIFT_FORMS
+from npu_dv.operators.bench import MIXED
 from npu_dv.operators.described import operator_bench
 from npu_dv.operators.draw import OperatorDraw
 from npu_models.numerics.arrays import Array
@@ -56,7 +57,7 @@ class OperatorStimulus:
         return {
             f"{self._block}_{name}": Test(partial(generator, test), test.purpose)
             for name, test in theirs.tests().items()
-            if test.transport == BULK and name != "single_rounding"
+            if test.transport == BULK and name not in ("single_rounding", MIXED)
         }
 
     def _operands(self, wiring: Wiring) -> dict[str, Operand]:

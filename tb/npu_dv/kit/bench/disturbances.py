@@ -9,9 +9,10 @@ from npu_dv.kit.bench.case import Phase
 from npu_dv.kit.bench.draw import Draw
 from npu_dv.kit.ports.traffic import Interruption, Stalls, Traffic
 from npu_dv.kit.ports.transport import SETTLE_CYCLES
+from npu_models.numerics.arrays import Array
 
 # A bench's tests share these, so that one with few tests is tried as hard as one with many.
-RESETS, HOLDS = 120, 30
+RESETS, HOLDS = 180, 30
 FEWEST_RESETS, FEWEST_HOLDS = 5, 3
 THOROUGH_FACTOR = 8
 BEATS_FOR_RESETS = 50_000  # a test whose smallest operations are large gets fewer
@@ -49,35 +50,48 @@ class Disturbances:
         self._medium = medium
         self._bench, self._draw, self._operations = bench, draw, operations
         self._is_first, self._tests = is_first, len(bench.tests())
-        self._sizes: dict[int, int] = {}
+        self._apart = bench.keeps_state or bool(bench.wiring.configurators)
+        self._packet_ends: dict[int, Array] = {}
 
     def _some(self) -> tuple[Any, ...]:
         """One to three in the order in which they were drawn."""
         first = self._draw.integer(0, len(self._operations) - 1)
         return tuple(self._operations[first : first + self._draw.choice((1, 1, 2, 3))])
 
+    def _ends(self, operation: Any) -> Array:
+        """The tlast of each beat on its busiest input."""
+        if id(operation) not in self._packet_ends:
+            self._packet_ends[id(operation)] = max(
+                self._bench.encode(operation).values(), key=len
+            ).last
+        return self._packet_ends[id(operation)]
+
     def _beats(self, operations: Sequence[Any]) -> int:
-        for each in operations:
-            if id(each) not in self._sizes:
-                self._sizes[id(each)] = max(map(len, self._bench.encode(each).values()))
-        return sum(self._sizes[id(each)] for each in operations)
+        return sum(len(self._ends(each)) for each in operations)
+
+    def _within_packets(self, operation: Any) -> int:
+        """Counts only so far, as the larger operations are no better a place for a pause."""
+        return min(int((~self._ends(operation)).sum()), 20)
 
     def _count(self, shared: int, fewest: int) -> int:
         factor, share = THOROUGH_FACTOR if self._draw.thorough else 1, shared // self._tests
-        return factor * self._draw.size(max(fewest, share), max(1, share // 8))
+        return factor * self._draw.size(max(fewest, share), max(1, share // 12))
 
     def long_pauses(self) -> Iterator[Phase]:
         """Each side in turn stops for thousands of cycles, wherever in a packet it then is."""
         draw, wiring, count = self._draw, self._bench.wiring, self._count(HOLDS, FEWEST_HOLDS)
         if draw.small and not draw.thorough:
-            plans = [(2, 12) if self._medium else (1, 10)] * self._is_first
+            plans = [(2, 12 if self._medium else 10)] * self._is_first
         else:
             plans = [(count, 12), *[(2, draw.size(16, 12, thorough=20))] * self._is_first]
         for side, channels in (("source", wiring.sources), ("sink", wiring.sinks)):
             ports = [each.stream.prefix for each in channels if each.stalls]
             for holds, bits in plans if ports else ():
-                operations = self._some()
-                gap = draw.integer(1, max(2, self._beats(operations) // holds))
+                # Only the first operation is sure to meet them, if the next has other settings.
+                tries = [self._some() for _ in range(3)]
+                operations = max(tries, key=lambda each: self._within_packets(each[0]))
+                room = self._beats(operations[:1] if self._apart else operations) // holds
+                gap = draw.integer(1, max(2, room - holds // 2))
                 stalls = Stalls(holds=holds, hold=hold_length(draw, bits), gap=gap)
                 only = draw.choice((None, *ports)) if len(ports) > 1 else None
                 sides = (stalls, Stalls()) if side == "source" else (Stalls(), stalls)

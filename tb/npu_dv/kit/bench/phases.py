@@ -56,7 +56,9 @@ def draw_case(
 
 def _small_operations(bench: Bench, test: Test, draw: Draw) -> tuple[Any, ...]:
     try:
-        return _operations(bench, test, bench.draw_type(draw.integer(0, 2**62), small=True))
+        small = bench.draw_type(draw.integer(0, 2**62), small=True)
+        first = _operations(bench, test, small)
+        return first + (_operations(bench, test, small) if len(first) < 20 else ())
     except Skip:  # it has no small form
         return ()
 

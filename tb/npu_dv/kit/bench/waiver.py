@@ -18,6 +18,7 @@ class Waiver:
     reason: str
     module: str = ".*"
     line: int | None = None
+    covered_by: str = ""  # another bench, in whose company the point is not waived
 
     def __post_init__(self) -> None:
         if self.kind not in WAIVED_KINDS:

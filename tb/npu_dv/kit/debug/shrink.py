@@ -96,10 +96,10 @@ class Shrinker:
             yield from ((*earlier, replace(last, traffic=each)) for each in OTHER_STALLS[:tries])
         for number in range(len(phases))[-2:]:
             if reset := phases[number].interruption:
-                for share, delay in itertools.product((0.0, 0.5, 0.9), {0, reset.delay}):
-                    moved = replace(
-                        phases[number], interruption=replace(reset, share=share, delay=delay)
-                    )
+                moments = [replace(reset, share=each) for each in (0.0, 0.3, 0.6, 0.9)]
+                moments += [replace(reset, share=0.0, delay=n, blocked=True) for n in (1, 2, 4, 8)]
+                for each in moments:
+                    moved = replace(phases[number], interruption=each)
                     yield (*phases[:number], moved, *phases[number + 1 :])
 
     def _changed(self, number: int, **changes: object) -> Phases:

@@ -14,7 +14,8 @@ from npu_models.numerics.errors import ParameterError
 class Stalls:
     """On each free cycle, with probability `chance`, a pause of 1 to `longest` cycles starts.
 
-    Beside those come `holds` pauses of just `hold` cycles, each after `gap` other cycles.
+    Beside those come `holds` pauses of just `hold` cycles. The last comes after `gap` other cycles
+    and each earlier one after one more, so that they cannot all fall between packets.
     """
 
     chance: float = 0.0
@@ -31,10 +32,10 @@ class Stalls:
             )
         if not 1 <= self.longest < 2**16:
             raise ParameterError(f"the longest stall must be 1 to 65535 cycles, not {self.longest}")
-        if not (0 <= self.holds < 2**16 and 0 <= self.hold < 2**24 and 1 <= self.gap < 2**24):
+        if not (0 <= self.holds < 2**16 and 0 <= self.hold < 2**24 and 1 <= self.gap < 2**23):
             raise ParameterError(
                 "there may be up to 65535 holds, each of under 2^24 cycles and after a gap of 1 to "
-                f"2^24 - 1, not {self.holds} of {self.hold} after {self.gap}"
+                f"2^23 - 1, not {self.holds} of {self.hold} after {self.gap}"
             )
 
     def __bool__(self) -> bool:
@@ -53,9 +54,13 @@ class Stalls:
         """For each cycle, whether it is paused."""
         if not self.holds:
             return self._at_random()
-        period = self.gap + self.hold
-        held = (n < self.holds * period and n % period >= self.gap for n in itertools.count())
-        return map(or_, self._at_random(), held)
+        return map(or_, self._at_random(), self._held())
+
+    def _held(self) -> Iterator[bool]:
+        for later in reversed(range(self.holds)):
+            yield from itertools.repeat(False, self.gap + later)
+            yield from itertools.repeat(True, self.hold)
+        yield from itertools.repeat(False)
 
     def _at_random(self) -> Iterator[bool]:
         state, left, threshold = self.first_state, 0, self.threshold
@@ -105,8 +110,8 @@ class Traffic:
             if stalls.chance
         ]
         parts += [
-            f"{self.only or side} stopping for {stalls.hold:,} cycles after {stalls.gap}"
-            + f", {stalls.holds} times" * (stalls.holds > 1)
+            f"{self.only or side} stopping for {stalls.hold:,} cycles"
+            + f" {stalls.holds} times" * (stalls.holds > 1)
             for side, stalls in sides
             if stalls.holds
         ]

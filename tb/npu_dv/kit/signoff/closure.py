@@ -47,7 +47,12 @@ def close(
     """`budget` is the seconds that may go to the aimed rounds, after the first."""
     refs = {job.block: job.ref for job in jobs}
     plan = load_plan(refs.values())
-    closure = Closure(waivers={name: ref.bench.waivers for name, ref in refs.items()})
+    closure = Closure(
+        waivers={
+            name: [each for each in ref.bench.waivers if each.covered_by not in refs]
+            for name, ref in refs.items()
+        }
+    )
     runner = Runner(settings, lambda name: tell(f"building {name}"), _with_coverage)
     tests = {job.name: job for job in jobs if job.transport == BULK}
     pending, deadline = list(tests.values()), None

@@ -10,6 +10,7 @@ from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block, int8_results
 from npu_dv.npu.block_bins import word_results
 from npu_dv.npu.block_timing import overlapped
+from npu_dv.npu.shared_waivers import ROUNDS_TWICE
 from npu_dv.operators.eltwise import USER, Eltwise, EltwiseBench
 from npu_dv.operators.operation import Fields
 from npu_models import NpuConfig
@@ -21,6 +22,7 @@ from npu_models.numerics.layout import Lanes, Layout
 
 class EltwiseBlock(Block, EltwiseBench):
     name = "eltwise"
+    waivers = ROUNDS_TWICE
     instance = "u_apu.u_eltwise"
     timing = Timing(latency=9)
 

@@ -7,6 +7,7 @@ from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block
+from npu_dv.npu.shared_waivers import WHOLE_WORDS
 from npu_dv.operators.lookup import USER, LookupBench
 from npu_dv.operators.operation import Fields
 from npu_models import NpuConfig
@@ -17,6 +18,7 @@ from npu_models.numerics.layout import Lanes, Layout
 
 class LookupBlock(Block, LookupBench):
     name = "lookup"
+    waivers = WHOLE_WORDS
     instance = "u_apu.u_lookup"
     timing = Timing(rate=1, latency=1)
 

@@ -10,6 +10,7 @@ from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block, int8_results
 from npu_dv.npu.block_bins import packet_starts
 from npu_dv.npu.block_timing import packet_lengths
+from npu_dv.npu.shared_waivers import ROUNDS_TWICE
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.reduce import USER, Reduce, ReduceBench
 from npu_models import NpuConfig
@@ -20,6 +21,7 @@ from npu_models.numerics.layout import Lanes, Layout
 
 class ReduceBlock(Block, ReduceBench):
     name = "reduce"
+    waivers = ROUNDS_TWICE
     instance = "u_apu.u_reduce"
     timing = Timing(latency=5)
 

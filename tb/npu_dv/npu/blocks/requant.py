@@ -11,6 +11,7 @@ from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block, int8_results
 from npu_dv.npu.block_bins import word_results
+from npu_dv.npu.shared_waivers import ONE_TURN
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.requant import LANE, USER, RequantBench
 from npu_models import NpuConfig
@@ -21,6 +22,8 @@ from npu_models.numerics.layout import Lanes, Layout
 
 class RequantBlock(Block, RequantBench):
     name = "requant"
+    waivers = ONE_TURN
+    unmixed = ("single_rounding",)
     instance = "u_convolver.u_requant"
 
     @classmethod

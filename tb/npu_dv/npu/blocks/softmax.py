@@ -10,6 +10,7 @@ from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block
 from npu_dv.npu.block_bins import packet_starts
 from npu_dv.npu.block_timing import SOFTMAX_ROW, packet_lengths
+from npu_dv.npu.shared_waivers import WHOLE_WORDS
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.softmax import USER, SoftmaxBench
 from npu_models import NpuConfig
@@ -22,6 +23,7 @@ from npu_models.reference.softmax import exponentials
 
 class SoftmaxBlock(Block, SoftmaxBench):
     name = "softmax"
+    waivers = WHOLE_WORDS
     instance = "u_apu.u_softmax"
     timing = Timing(latency=1)
 

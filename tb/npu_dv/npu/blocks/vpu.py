@@ -13,6 +13,7 @@ from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.npu.block import Block
 from npu_dv.npu.block_timing import pass_cycles
+from npu_dv.npu.shared_waivers import WHOLE_WORDS
 from npu_dv.npu.vpu_bins import sample_programs
 from npu_dv.operators import float_stimulus as floats
 from npu_dv.operators.bench import OperatorBench
@@ -68,6 +69,7 @@ def converting(source: Format, target: Format) -> list[Instruction]:
 
 class VpuBlock(Block, OperatorBench):
     name = "vpu"
+    waivers = WHOLE_WORDS
     instance = "g_vector.u_engine.u_vpu"
     packets_matter = False
     timing = Timing(latency=4)

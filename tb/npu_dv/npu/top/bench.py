@@ -61,6 +61,8 @@ class TopBench(LimitTests, SizeTests, ErrorTests, WideTests, OperatorTests, Netw
     """Its tests come in the reverse of that order, so that mutants meet the slowest last."""
 
     name = "top"
+    unmixed = ("int32_*", "vector_*", "far_window")
+    mixed_operations = 20
 
     def left_out(self, elaboration: Elaboration) -> Mapping[str, str]:
         unread = {} if is_readable() else {"digits": HOW_TO_GET_LITERT}

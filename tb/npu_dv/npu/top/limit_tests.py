@@ -31,7 +31,7 @@ class LimitTests(TopPorts):
     @test
     def far_window(self, draw: OperatorDraw) -> Operations:
         """Corners, taps and their sums so far past the image that a position could wrap into it."""
-        count, some = draw.size(70, 9, 4100), draw.size(12, 9)
+        count, some = draw.size(70, 17, 4100), draw.size(12, 9)
         walks = [(2**15, count, 1, 1, 1), (2**15, 1, 1, count, 1), (2**15, some, 1, some, 1)]
         walks += [(2**14, some, 3, some, draw.integer(1, 3)), (MOST // 3, some, 3, some, 3)]
         for axis, (unit, positions, stride, taps, dilation) in itertools.product(
@@ -93,7 +93,7 @@ class LimitTests(TopPorts):
         words, rows, lanes = self.config.weight_words, self.config.rows, self.config.lanes
         # The next group waits while three tiles replay this one.
         for terms in draw.size((words, draw.integer(words // 2, words - 1)), (min(words, 9),)):
-            x = draw.int8(1, 2 * rows + 1, terms)
+            x = draw.int8(1, draw.size(2, 5) * rows + 1, terms)
             yield run_alone(draw.conv(x, lanes + 1, (1, 1), Window()), x)
         # Restreamed, behind taps that all share one bank
         taps = min(draw.size(words + words // 4 + 2, 3), self.config.activation_words // 2, MOST)

@@ -24,11 +24,12 @@ package npu_dv_pkg;
 
   // One cycle on, while holds are left: {held, holds left, cycles into the gap and its hold}
   function automatic logic [41:0] next_hold(input logic [40:0] state, input logic [47:0] shape);
-    logic [24:0] passed;
+    logic [24:0] passed, gap;
+    gap = 25'(shape[23:0]) + 25'(state[40:25]) - 25'd1;
     passed = state[24:0] + 25'd1;
-    if (passed == 25'(shape[47:24]) + 25'(shape[23:0]))
+    if (passed == 25'(shape[47:24]) + gap)
       return {shape[47:24] != 0, state[40:25] - 16'd1, 25'd0};
-    return {passed > 25'(shape[23:0]), state[40:25], passed};
+    return {passed > gap, state[40:25], passed};
   endfunction
 
 endpackage
