@@ -76,7 +76,8 @@ BUGS = {
 @pytest.mark.parametrize("name", BUGS)
 def test_the_bench_finds(name, tmp_path):
     test, says, *bug = BUGS[name]
-    failure = play(test, tmp_path, sim="icarus", rtl=plant(tmp_path, *bug)).failure
+    job = block_job(*test.split("."), 1, small=True, thorough="timer" in name)
+    failure = play(job, tmp_path, sim="icarus", rtl=plant(tmp_path, *bug)).failure
     assert says in str(failure), failure
 
 
