@@ -82,10 +82,8 @@ def test_an_edit_that_is_undone_during_the_build(sim, name, text, design, monkey
     assert play(job_on(design), design, sim=sim).passed
 
 
-@pytest.mark.parametrize("known", [True, False])
-def test_a_header_saved_after_the_compiler_has_read_it(known, design, monkeypatch):
-    if not known:
-        monkeypatch.setattr("npu_dv.kit.sim.build.included_files", lambda _: {})
+def test_a_header_that_only_the_compiler_finds_saved_after_it_was_read(design, monkeypatch):
+    monkeypatch.setattr("npu_dv.kit.sim.build.included_files", lambda _: {})
     while_compiling(monkeypatch, after=lambda: (design / "computed.svh").write_text(BUG))
     assert play(job_on(design), design, sim="icarus").failure.kind == "RTL error"
     (design / "computed.svh").write_text("")

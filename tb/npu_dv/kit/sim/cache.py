@@ -88,7 +88,8 @@ def sizes() -> dict[Path, int]:
     """Each entry's bytes, from the one that has been unused for longest."""
     folders = [each for kind in KINDS for each in entry(kind, "").glob("*/")]
     folders += [compiler_cache()] * compiler_cache().is_dir()
-    return {each: _size(each) for each in sorted(folders, key=_last_use)}
+    own = (each for each in folders if not each.is_symlink())  # a link leads to someone else's
+    return {each: _size(each) for each in sorted(own, key=_last_use)}
 
 
 def _last_use(folder: Path) -> float:
