@@ -43,7 +43,7 @@ class OperatorBench(Bench):
     gives: ClassVar[Layout] = Layout(Lanes(2, Field("result", 8, signed=True), Field("fault", 1)))
     packets_matter: ClassVar[bool] = True  # else each beat stands alone, and tlast is optional
     unmixed: ClassVar[Sequence[str]] = ()  # patterns of the tests that some RTL cannot run
-    mixed_operations: ClassVar[int] = 120
+    mixed_operations: ClassVar[int] = 200
     free_stimulus = False
     draw_type = OperatorDraw
     waivers: ClassVar[Sequence[Waiver]] = (

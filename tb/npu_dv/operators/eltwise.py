@@ -168,7 +168,7 @@ class EltwiseBench(OperatorBench):
 
     @test
     def faults(self, draw: OperatorDraw) -> Operations:
-        """Overflow in either operand's shift, in the sum and in the requantizer."""
+        """Overflow in either operand's shift, the sum and the requantizer, for one beat only."""
         self.require_faults()
         self.require("operation", Eltwise.ADD, "add")
         full = 2**31 - 1
@@ -182,6 +182,14 @@ class EltwiseBench(OperatorBench):
                 Add((0, 0), (2**30, 2**30), (0, 0), _requant(100, draw.integer(5, 8))),
             ):
                 yield Operation(add, self._operands(draw, 20))
+                yield from self._each_after(draw, add)
+
+    def _each_after(self, draw: OperatorDraw, faulting: Add) -> Operations:
+        """A beat that overflows in most lanes, before one of some other operations."""
+        rails = draw.rng.choice(np.array(INT8, np.int8), (2, 1, self.lanes))
+        for other in self._of(Clamp(draw.activation()), draw.binary(draw.choice(BINARIES))):
+            yield Operation(faulting, tuple(rails))
+            yield Operation(other, tuple(draw.int8(other.arity, 1, self.lanes)))
 
     @test
     def other_operations(self, draw: OperatorDraw) -> Operations:

@@ -13,7 +13,7 @@ from npu_models.compiler.packets import BEGIN, COMMAND, COPY, HEADER_WORDS, Caus
 from npu_models.compiler.site import Loop
 from npu_models.numerics.layout import Layout
 from npu_models.vector.formats import Format
-from npu_models.vector.instructions import INSTRUCTION, LONGEST_PROGRAM, Code
+from npu_models.vector.instructions import INSTRUCTION, LONGEST_PROGRAM, Code, Instruction
 
 Damages = Iterator[Damage]
 
@@ -133,6 +133,16 @@ def bad_copies(packet: int, config: NpuConfig) -> Damages:
         for lane, name in itertools.product(range(config.lanes - run + 1, config.lanes), starts):
             bits = run | lane << COPY.slots[name].offset - 8
             yield Damage(packet, Cause.BAD_ADDRESS, patch=(8, 120, bits))
+
+
+def longest_program(program: Program) -> Damage:
+    """No damage at all: instructions that keep nothing go ahead, until the memory is full."""
+    (packet,) = (n for n, each in enumerate(program.packets) if each.opcode is Opcode.VECTOR)
+    own = program.packets[packet].beats[HEADER_WORDS:, :8]
+    idle = INSTRUCTION.pack_one(Instruction(Code.OR)._asdict())
+    words = idle.tobytes() * (LONGEST_PROGRAM - len(own)) + own.tobytes()
+    patch = COMMAND.bits, 8 * len(words), int.from_bytes(words, "little")
+    return Damage(packet, Cause.NONE, HEADER_WORDS + LONGEST_PROGRAM, patch)
 
 
 def bad_programs(program: Program) -> Damages:

@@ -144,7 +144,7 @@ class WideTests(TopPorts):
 
     @test
     def vector_bad_programs(self, draw: OperatorDraw) -> Operations:
-        """Unknown codes, reserved bits, a misplaced end, and a program that is too long."""
+        """Unknown codes, reserved bits, a misplaced end, and lengths up to and past the limit."""
         return self._with_the_unit(draw, self._bad_programs)
 
     def _bad_programs(self, draw: OperatorDraw) -> Operations:
@@ -152,6 +152,7 @@ class WideTests(TopPorts):
             Vector.elementwise("abs", ("fp32",), "fp32", 1), _planes(draw, (3,), "fp32")
         )
         step = draw.size(1, 5)
-        return self._spoilt_each(
+        yield from self._spoilt_each(
             good, lambda n: itertools.islice(bad_packets.bad_programs(n), 0, None, step)
         )
+        yield from self._spoilt_each(good, lambda n: iter([bad_packets.longest_program(n)]))
