@@ -43,7 +43,7 @@ class OperatorBench(Bench):
     gives: ClassVar[Layout] = Layout(Lanes(2, Field("result", 8, signed=True), Field("fault", 1)))
     packets_matter: ClassVar[bool] = True  # else each beat stands alone, and tlast is optional
     unmixed: ClassVar[Sequence[str]] = ()  # patterns of the tests that some RTL cannot run
-    mixed_operations: ClassVar[int] = 200
+    mixed_operations: ClassVar[int] = 250
     free_stimulus = False
     draw_type = OperatorDraw
     waivers: ClassVar[Sequence[Waiver]] = (
@@ -79,7 +79,8 @@ class OperatorBench(Bench):
             with suppress(Skip):
                 kinds.append(list(self.completed(tests[name].generator(small), small)))
         kinds = [each for each in kinds if each]
-        for _ in range(draw.size(self.mixed_operations, 8) if kinds else 0):
+        count = self.mixed_operations // (1 if draw.once("all pairs") or draw.thorough else 10)
+        for _ in range(draw.size(count, 8) if kinds else 0):
             yield draw.choice(draw.choice(kinds))
 
     def traffic(self, draw: Draw) -> list[Traffic]:

@@ -22,6 +22,7 @@ class Burst:
     owners: dict[str, list[int]] = field(default_factory=dict)  # the operation behind each expected
     loopbacks: Sequence[Loopback] = ()
     follows_reset: bool = False  # its operations are the first after one
+    is_witness: bool = False  # it only shows that an interruption has left nothing behind
     exchange: Exchange = field(init=False)
 
     @property

@@ -42,6 +42,7 @@ def bursts_of(case: Case, bench: Bench) -> Iterator[Burst]:
             ]
             bursts[0].request = replace(bursts[0].request, reset_first=needs_reset)
             bursts[-1].follows_reset = is_fresh
+            bursts[-1].is_witness = is_fresh and not needs_reset and phase.traffic.is_calm
             needs_reset, is_fresh = phase.cut is not None, False
             if phase.cut is not None:
                 name, request = bench.wiring.inputs[0].name, bursts[-1].request

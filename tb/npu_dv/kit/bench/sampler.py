@@ -25,7 +25,8 @@ class Sampler(Observer):
 
     def after(self, burst: Burst, failure: Failure | None) -> None:
         self._stalls(burst.exchange.handshakes, interrupted=not burst.request.drain)
-        if burst.operations and burst.request.drain and not failure:
+        # The many witnesses would cost more to sample than to run.
+        if burst.operations and burst.request.drain and not failure and not burst.is_witness:
             self._bench.sample(self._bins, burst)
 
     def _stalls(self, handshakes: int, *, interrupted: bool) -> None:

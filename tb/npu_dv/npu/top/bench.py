@@ -62,7 +62,7 @@ class TopBench(LimitTests, SizeTests, ErrorTests, WideTests, OperatorTests, Netw
 
     name = "top"
     unmixed = ("int32_*", "vector_*", "far_window")
-    mixed_operations = 20
+    mixed_operations = 60
 
     def left_out(self, elaboration: Elaboration) -> Mapping[str, str]:
         unread = {} if is_readable() else {"digits": HOW_TO_GET_LITERT}

@@ -48,12 +48,12 @@ def sample_headers(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> No
     bins.flag("status.passes_after_error", (causes[:-1] != 0) & (causes[1:] == 0))
 
     programs = [each for each, ended in zip(_programs(sent), causes, strict=False) if not ended]
-    families = ([FAMILY.get(header[0]) for header in program] for program in programs)
+    families = (map(FAMILY.get, sent.data[program, 0].tolist()) for program in programs)
     pairs = Counter(pair for each in families for pair in itertools.pairwise(each))
     for first, second in itertools.product(FAMILIES, FAMILIES):
         bins.hits[f"pair.{first}.{second}"] += pairs[first, second]
-    headers = np.array([each for program in programs for each in program], np.uint8)
-    headers = headers.reshape(-1, COMMAND.bytes)
+    beats = np.concatenate([np.zeros(0, int), *programs])[:, None] + np.arange(HEADER_WORDS)
+    headers = sent.data[beats, :8].reshape(-1, COMMAND.bytes)
     for code in OPERATORS:
         bins.flag(f"command.{code.name}", headers[:, 0] == code)
     for code in WIDE if config.vector_unit else WIDE[:-1]:
@@ -65,13 +65,12 @@ def sample_headers(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> No
     _convolutions(bins, fields, config)
 
 
-def _programs(sent: Beats) -> Iterator[list[Array]]:
-    """The headers of each program's commands."""
+def _programs(sent: Beats) -> Iterator[Array]:
+    """The first beat of each of a program's commands."""
     starts = np.flatnonzero(np.append(True, sent.last)[:-1])
     begins = np.flatnonzero(sent.data[starts, 0] == Opcode.BEGIN)
     for packets in np.split(starts, begins)[1:]:
-        operators = [n for n in packets if sent.data[n, 0] > Opcode.END]
-        yield [sent.data[n : n + HEADER_WORDS, :8].ravel() for n in operators]
+        yield packets[sent.data[packets, 0] > Opcode.END]
 
 
 def _copies(bins: Bins, headers: Array, config: NpuConfig) -> None:
