@@ -26,14 +26,21 @@ def overlapped(beats: Array, afterwards: ArrayLike) -> int:
 
 def pass_cycles(program: Sequence[Instruction]) -> int:
     """Of the vector unit, in a pass that follows another."""
-    ready, cycle = dict[int, int](), 0
+    steps = {each: _step(each) for each in program}
+    ready, cycle = [0] * (NO_REGISTER + 1), 0
     for each in machine.stepped(program):
-        cycle = max(cycle + 1, *(ready.get(register, 0) for register in (each.a, each.b, each.c)))
-        if each.operation == Code.LOAD or each.operation in STORES:
-            cycle += Format(each.format).size - 1
-        if each.operation < Code.STORE and each.target != NO_REGISTER:
+        more_bytes, writes = steps[each]
+        cycle = max(cycle + 1, ready[each.a], ready[each.b], ready[each.c]) + more_bytes
+        if writes:
             ready[each.target] = cycle + OPERAND_DELAY
     # The first instruction may name a register that the pass before has yet to write.
     first = program[0]
-    waits = (ready.get(register, 0) - cycle - 2 for register in (first.a, first.b, first.c))
+    waits = (ready[register] - cycle - 2 for register in (first.a, first.b, first.c))
     return 1 + cycle + max(0, *waits)
+
+
+def _step(instruction: Instruction) -> tuple[int, bool]:
+    """The bytes that it moves after its first, and whether it writes a register."""
+    code = instruction.operation
+    more_bytes = Format(instruction.format).size - 1 if code in (Code.LOAD, *STORES) else 0
+    return more_bytes, code < Code.STORE and instruction.target != NO_REGISTER

@@ -31,9 +31,14 @@ def filled(traffic: Traffic, draw: Draw) -> Traffic:
     return replace(traffic, sink=replace(traffic.sink, holds=1, hold=hold, gap=draw.integer(1, 30)))
 
 
-def reset_when_full(draw: Draw, operation: Any) -> Phase:
-    delay = draw.integer(1, draw.size(3000, 40))
-    return Phase((operation,), interruption=Interruption(draw.rng.random(), delay, blocked=True))
+def reset_when_full(bench: Bench, draw: Draw, operation: Any) -> Phase:
+    """In an operation of full size, which alone may fill the largest buffers."""
+    beats = sum(map(len, bench.encode(operation).values()))
+    share, delay = (
+        draw.rng.random() * min(1, BEATS_FOR_RESETS / beats),
+        draw.integer(1, draw.size(3000, 40)),
+    )
+    return Phase((operation,), interruption=Interruption(share, delay, blocked=True))
 
 
 class Disturbances:

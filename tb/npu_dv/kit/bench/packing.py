@@ -1,7 +1,7 @@
 """Packs a case's operations into bursts, and computes their answers."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,9 +24,27 @@ from npu_models.numerics.arrays import Array, Shape
 SETTINGS_SETTLE_CYCLES = 8
 
 
+class _Answers:
+    """An operation that a case plays again has its reference run, and its beats made, only once."""
+
+    def __init__(self, case: Case, bench: Bench) -> None:
+        self._bench, self._kept = bench, dict[int, tuple[list[Expected], Mapping[str, Beats]]]()
+        self._uses = Counter(id(each) for phase in case.phases for each in phase.operations)
+
+    def of(self, operation: Any) -> tuple[list[Expected], Mapping[str, Beats]]:
+        key = id(operation)
+        if key not in self._kept:
+            with timing("reference"):
+                replies = self._bench.expect(operation)
+            with timing("packing"):
+                self._kept[key] = replies, self._bench.encode(operation)
+        self._uses[key] -= 1
+        return self._kept[key] if self._uses[key] else self._kept.pop(key)
+
+
 def bursts_of(case: Case, bench: Bench) -> Iterator[Burst]:
     """Operations go back to back for as long as their settings stay the same."""
-    needs_reset, is_fresh = True, False
+    needs_reset, is_fresh, answers = True, False, _Answers(case, bench)
     for number, phase in enumerate(case.phases):
         groups = list(_groups(phase, bench))
         for step, (first, operations) in enumerate(groups):
@@ -38,7 +56,7 @@ def bursts_of(case: Case, bench: Bench) -> Iterator[Burst]:
             is_fresh |= needs_reset
             bursts = [
                 *_configuring(bench, operations[0], blank, is_fresh, number, first),
-                _packed(bench, operations, blank, number, first),
+                _packed(bench, answers, operations, blank, number, first),
             ]
             bursts[0].request = replace(bursts[0].request, reset_first=needs_reset)
             bursts[-1].follows_reset = is_fresh
@@ -100,19 +118,22 @@ def _boards(wiring: Wiring) -> dict[str, Scoreboard]:
 
 
 def _packed(
-    bench: Bench, operations: Sequence[Any], request: Request, phase: int, first: int
+    bench: Bench,
+    answers: _Answers,
+    operations: Sequence[Any],
+    request: Request,
+    phase: int,
+    first: int,
 ) -> Burst:
     boards, owners, loopbacks = _boards(bench.wiring), defaultdict(list), []
     parts: dict[str, list[Beats]] = defaultdict(list)
     for position, operation in enumerate(operations):
-        with timing("reference"):
-            replies = bench.expect(operation)
+        replies, encoded = answers.of(operation)
         if own := list(bench.loopbacks(operation, replies)):
             (board,), sent = boards.values(), sum(len(n) for each in parts.values() for n in each)
             loopbacks += [n.after(sent, board.expected_beats, board.stream.data.bytes) for n in own]
-        with timing("packing"):
-            for name, beats in bench.encode(operation).items():
-                parts[name].append(beats)
+        for name, beats in encoded.items():
+            parts[name].append(beats)
         for expected in replies:
             boards[expected.port].expect(expected)
             owners[expected.port].append(position)

@@ -47,7 +47,7 @@ def draw_case(
     if is_ours := test.transport != COCOTBEXT:
         phases = [replace(each, traffic=filled(each.traffic, draw)) for each in phases]
         if bench.design.reset:
-            phases.insert(3, reset_when_full(draw, draw.choice(dealt)))
+            phases.insert(3, reset_when_full(bench, draw, draw.choice(dealt)))
         few = dealt if draw.small else _small_operations(bench, test, draw) or dealt
         around = Disturbances(bench, draw, few, name == next(iter(bench.tests())), medium)
         phases += [*around.long_pauses(), *(around.resets() if bench.design.reset else ())]

@@ -40,6 +40,7 @@ from npu_models.vector.instructions import (
 
 USER = Layout(Field("lanes", 8), Field("is_instruction", 1), reserved(7), *INSTRUCTION_FIELDS)
 COMPUTING = [code for code in Code if code < Code.LOAD]
+FORMATS = list(Format)
 UNARY = (
     "reciprocal",
     "sqrt",
@@ -117,7 +118,9 @@ class VpuBlock(Block, OperatorBench):
     def _shape(self, draw: OperatorDraw, passes: int) -> Shape:
         return draw.size(passes, 2), self.lanes
 
-    def _instruction(self, draw: OperatorDraw, code: Code, written: list[int]) -> Instruction:
+    def _instruction(
+        self, draw: OperatorDraw, code: Code, immediate: int, written: list[int]
+    ) -> Instruction:
         """It mostly reads what has just been written. Fields that it ignores hold anything."""
         recent = [*written[-4:], *written[-2:], draw.choice(written or [NO_REGISTER]), NO_REGISTER]
         reads = [
@@ -125,15 +128,21 @@ class VpuBlock(Block, OperatorBench):
         ]
         target = draw.integer(0, NO_REGISTER)
         written += [target] * (code <= Code.LOAD and target != NO_REGISTER)
-        immediate = draw.choice((floats.corners(draw, (1,)), floats.patterns(draw, (1,), 32)))
         a, b, c = reads
-        return Instruction(code, target, a, b, c, int(immediate[0]), draw.choice(list(Format)))
+        return Instruction(code, target, a, b, c, immediate, draw.choice(FORMATS))
 
     def _program(self, draw: OperatorDraw, length: int) -> list[Instruction]:
         written: list[int] = []
         codes = (*COMPUTING, *[Code.LOAD] * 7, *[Code.STORE] * 12, Code.LOOP, Code.AGAIN)
         body = [Code.LOAD, *(draw.choice(codes) for _ in range(length - 2)), Code.FINISH]
-        program = [self._instruction(draw, code, written) for code in body]
+        shape = (len(body),)
+        immediates = floats.one_of(
+            draw, shape, floats.corners(draw, shape), floats.patterns(draw, shape, 32)
+        )
+        program = [
+            self._instruction(draw, *each, written)
+            for each in zip(body, immediates.tolist(), strict=True)
+        ]
         return [
             each._replace(immediate=each.immediate & ~0xFFFF | draw.integer(0, 2))
             if each.operation == Code.LOOP
