@@ -44,7 +44,7 @@ def main(arguments: argparse.Namespace) -> int:
     if any("reason" in row for row in rows):
         console.say(_REMEDY)
     for trace in filter(Path.exists, traces):
-        console.say(f"counterexample: {trace}")
+        console.say(f"counterexample: {trace}  (open it with npu-dv waves FILE)")
     passed = all(row["result"] == PROVED for row in rows)
     return scope.finish("formal", {"proofs": rows}, passed=passed)
 

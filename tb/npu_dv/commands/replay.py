@@ -10,6 +10,7 @@ from npu_dv.kit.bench.case import Case
 from npu_dv.kit.bench.case_file import SavedCase, load_case, playable_job, playing
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.debug.shrink import BUDGET_SECONDS
 from npu_dv.kit.run import console
 from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.replay import case_size, replay, shrink
@@ -35,6 +36,7 @@ def main(arguments: argparse.Namespace) -> int:
         result = replace(replay(job, runner, trace=not arguments.shrink), case=arguments.case)
         progress.advance()
         if arguments.shrink and result.failure:
+            console.say(f"shrinking, for up to {BUDGET_SECONDS} s")
             result = shrink(result, runner)
             console.say(f"shrunk from {case_size(job)}\n         to {case_size(result.job)}")
     if result.skipped:

@@ -29,6 +29,8 @@ def main(arguments: argparse.Namespace) -> int:
     fst = arguments.fst or _latest(arguments.build_dir / "waves")
     if not fst.is_file():
         raise UsageError(f"{fst}: no such file; give an .fst that npu-dv left")
+    if arguments.text and fst.suffix == ".vcd" and not fst.with_suffix(".json").exists():
+        raise UsageError(f"{fst}: a proof's counterexample has no table; leave out --text")
     if arguments.text:
         console.say(cycles_as_text(fst, arguments.at, arguments.cycles))
         return 0

@@ -86,6 +86,9 @@ class OperatorBench(Bench):
     def traffic(self, draw: Draw) -> list[Traffic]:
         return usual_traffic(draw)
 
+    def pausing_ports(self, *, sources: bool) -> list[str]:
+        return [(self.input if sources else self.output).prefix]
+
     def limits(self, name: str) -> tuple[int, int]:
         """The values that the design takes for one of our fields."""
         field = self.takes.slots[name].field

@@ -166,6 +166,11 @@ class Bench:
                 patterns.append(replace(lagging, only=channel.stream.prefix))
         return patterns
 
+    def pausing_ports(self, *, sources: bool) -> list[str]:
+        """The names of those on one side at which we may hold the design up."""
+        channels = self.wiring.sources if sources else self.wiring.sinks
+        return [each.stream.prefix for each in channels if each.stalls]
+
     @cached_property
     def _stimulus(self) -> Stimulus:
         def results(operation: Transaction) -> Mapping[str, Array]:

@@ -55,7 +55,7 @@ class Disturbances:
         self._medium = medium
         self._bench, self._draw, self._operations = bench, draw, operations
         self._is_first, self._tests = is_first, len(bench.tests())
-        self._apart = bench.keeps_state or bool(bench.wiring.configurators)
+        self._apart = bench.keeps_state or bool(bench.design.settings)
         self._packet_ends: dict[int, Array] = {}
 
     def _some(self) -> tuple[Any, ...]:
@@ -84,13 +84,13 @@ class Disturbances:
 
     def long_pauses(self) -> Iterator[Phase]:
         """Each side in turn stops for thousands of cycles, wherever in a packet it then is."""
-        draw, wiring, count = self._draw, self._bench.wiring, self._count(HOLDS, FEWEST_HOLDS)
+        draw, count = self._draw, self._count(HOLDS, FEWEST_HOLDS)
         if draw.small and not draw.thorough:
-            plans = [(2, 12 if self._medium else 10)] * self._is_first
+            plans = [(4, 12 if self._medium else 10)] * self._is_first
         else:
             plans = [(count, 12), *[(2, draw.size(16, 12, thorough=20))] * self._is_first]
-        for side, channels in (("source", wiring.sources), ("sink", wiring.sinks)):
-            ports = [each.stream.prefix for each in channels if each.stalls]
+        for side in ("source", "sink"):
+            ports = self._bench.pausing_ports(sources=side == "source")
             for holds, bits in plans if ports else ():
                 # Only the first operation is sure to meet them, if the next has other settings.
                 tries = [self._some() for _ in range(3)]
@@ -126,6 +126,6 @@ class Disturbances:
             1.0 if draw.chance(0.05) else draw.rng.random(),
             draw.choice((delay, longest if blocked else draw.integer(0, 3))),
             blocked,
-            bool(self._bench.wiring.configurators) and draw.chance(0.25),
+            bool(self._bench.design.settings) and draw.chance(0.25),
             draw.choice((1, 1, draw.size(SETTLE_CYCLES, 16))),
         )

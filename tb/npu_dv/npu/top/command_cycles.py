@@ -77,7 +77,7 @@ def _running(opcode: Opcode, header: Header, payload: Array, config: NpuConfig) 
         dividing = 10 if opcode is Opcode.AVERAGE_POOL else 2
         return MEMORY_CYCLES + (words - 1) * max(taps, dividing) + taps + dividing + 3
     if opcode in RESCALES:
-        return CHANNEL.bytes + pixels * max(4, turns) + min(4, turns) + 6
+        return CHANNEL.bytes + pixels * (3 + turns) + 7
     if opcode is Opcode.VECTOR:
         return MEMORY_CYCLES + _vector(words, payload)
     eltwise_turns = config.lanes // max(1, config.requant_lanes // 2)
