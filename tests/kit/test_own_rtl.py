@@ -43,7 +43,7 @@ def test_the_described_design_passes(installed, example, sim):
     flags = ("--design", example / "scaler_design.py", "--sim", sim)
     done = run(installed / "npu-dv", "regress", *flags, cwd=example.parent)
     assert done.returncode == 0, done.output
-    assert "faults is not run" in done.stdout and "PASSED: 6 tests" in done.stdout
+    assert "faults is not run" in done.stdout and "PASSED: 7 tests" in done.stdout
 
 
 def test_its_failure_is_explained_shrunk_and_traced(example):

@@ -130,6 +130,8 @@ class _Writer:
             return {"mapping": {key: self.encode(item) for key, item in value.items()}}
         if isinstance(value, tuple | list):
             return [self.encode(item) for item in value]
+        if isinstance(value, int) and value.bit_length() > 4096:  # too long for decimal text
+            return {"integer": hex(value)}
         if isinstance(value, Path):
             return {"path": str(value)}
         return value.item() if isinstance(value, np.generic) else value
@@ -148,6 +150,8 @@ class _Reader:
                 return self._arrays[name]
             case {"integers": texts, "shape": shape}:
                 return np.array([int(each, 16) for each in texts], object).reshape(shape)
+            case {"integer": text}:
+                return int(text, 16)
             case {"same": number}:
                 return self._built[number]
             case {"path": text}:
