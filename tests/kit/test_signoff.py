@@ -116,6 +116,7 @@ PROOF_BUGS = {
     "copy": ("npu_copy", ("s_axis_tvalid && free;", "s_axis_tvalid;")),
     "vpu": ("npu_vpu", ("!m_axis_tvalid || m_axis_tready;", "1'b1;")),
     "top": ("npu_responder", ("(m_axis_tready),", "(1'b1),")),
+    "packet_number": ("npu_decoder", ("'0 : index_q + 1'b1;", "'0 : 24'(20'(index_q + 1'b1));")),
 }
 
 
@@ -125,7 +126,8 @@ def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path, monkeypatch
 
     def result(rtl):
         if name in CELL_PROOFS:
-            return formal.prove(Yosys.find(), cell_proof(name, target_of("requant", rtl)))
+            block = "top" if name == "packet_number" else "requant"
+            return formal.prove(Yosys.find(), cell_proof(name, target_of(block, rtl)))
         return formal.prove(Yosys.find(), stream_proof(name, target_of(name, rtl)))
 
     assert result(None) == formal.PROVED
