@@ -1,7 +1,12 @@
 """Each rule of the stream checkers, and each hang, seen to fail on both transports."""
 
+from dataclasses import replace
+
 import pytest
 
+from npu_dv.kit.bench.case import Phase
+from npu_dv.kit.ports.traffic import Interruption
+from npu_dv.npu.benches import job_of
 from support import NO_ASSERTIONS, adding, block_job, plant, play
 
 BUGS = {
@@ -68,3 +73,18 @@ def test_a_stream_inside_the_top_is_checked_too(tmp_path):
     folder = plant(tmp_path, "npu_convolver", ("assign term_valid =", flicker))
     result = play(block_job("top", "depthwise", 1), tmp_path, sim="icarus", rtl=folder)
     assert result.failure.kind == "u_convolver.u_mac_array.s_axis valid dropped"
+
+
+@pytest.mark.parametrize("test", ["random", "per_beat"])
+def test_a_beat_that_outlives_a_reset_fails(test, tmp_path):
+    edits = [
+        ("valid_d, valid_q;", "valid_d, valid_q = '0;"),
+        ("if (!rst_ni) valid_q <= '0;", "if (!rst_ni) valid_q <= valid_q;"),
+    ]
+    job = block_job("requant", test, 1, small=True)
+    case = job.case()
+    reset = Interruption(0.0, listen=16)
+    case = replace(case, phases=(Phase(case.phases[0].operations, interruption=reset),))
+    folder = plant(tmp_path / "rtl", "npu_pipeline", *edits)
+    failure = play(job_of(case), tmp_path, sim="icarus", rtl=folder).failure
+    assert failure.kind == "m_axis beat after a reset"
