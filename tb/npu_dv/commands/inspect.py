@@ -3,11 +3,9 @@
 import argparse
 from pathlib import Path
 
-from npu_dv.commands import options
+from npu_dv.commands import devices
 from npu_dv.inference.plan import Plan, read_with_host
 from npu_dv.kit.run import console
-from npu_dv.npu.graph_run import OurNpu
-from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming
 from npu_models.graph.model import Model, Step
 from npu_models.reference.profile import beyond_profile_1
@@ -15,13 +13,14 @@ from npu_models.reference.profile import beyond_profile_1
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", type=Path, help="a .tflite or .tosa file")
-    options.add_params(parser)
+    devices.add_device(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
-    model = read_with_host(arguments.model, limits_of(arguments.params), allow_host=False)
+    device = devices.device_of(arguments)
+    model = read_with_host(arguments.model, device.limits, allow_host=False)
     with naming(arguments.model):
-        layers = Plan(model, OurNpu(arguments.params)).layers
+        layers = Plan(model, device).layers
     steps = (step for step in model.steps if step.listed)
     rows = (
         (

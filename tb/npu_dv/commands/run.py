@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from npu_dv.commands import options
+from npu_dv.commands import devices, options
 from npu_dv.inference import model_table, tensor_files
 from npu_dv.inference.plan import Plan, read_with_host
 from npu_dv.inference.runtimes.child import LITERT, TFLM
@@ -16,8 +16,6 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import console
 from npu_dv.kit.run.runner import Runner, exit_status
-from npu_dv.npu.graph_run import OurNpu
-from npu_models.compiler.bands import limits_of
 from npu_models.frontends import naming
 from npu_models.graph.model import Model
 from npu_models.numerics.arrays import Array
@@ -47,16 +45,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=options.seed, default=1, help="of the random inputs and stalls")
     add("--allow-host", action="store_true", help="run what the NPU cannot on the host")
     add("--against", choices=RUNTIMES, help="also compare each layer with this runtime")
-    options.add_params(parser)
+    devices.add_device(parser)
+    devices.add_memory_latency(parser)
     options.add_simulation(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     _check_destinations(arguments)
-    limits, against = limits_of(arguments.params), RUNTIMES.get(arguments.against)
-    model = read_with_host(arguments.model, limits, allow_host=arguments.allow_host)
+    device, against = devices.device_of(arguments), RUNTIMES.get(arguments.against)
+    model = read_with_host(arguments.model, device.limits, allow_host=arguments.allow_host)
     with naming(arguments.model):
-        plan = Plan(model, OurNpu(arguments.params))
+        plan = Plan(model, device)
         plan.require_runnable(allow_host=arguments.allow_host)
         inputs, several = _inputs(arguments, model)
         labels = arguments.labels and tensor_files.read_labels(

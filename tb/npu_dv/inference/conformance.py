@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from npu_dv.inference.accelerator import Accelerator
+from npu_dv.inference.device import Device
 from npu_dv.inference.plan import Plan
 from npu_dv.kit.check.rules import Exact, Pearson, Rule, Tolerance, Ulps
 from npu_dv.kit.core.errors import UsageError
@@ -50,7 +50,7 @@ class SuiteCase:
         return ""
 
 
-def read_suite(path: Path, accelerator: Accelerator) -> list[SuiteCase]:
+def read_suite(path: Path, device: Device) -> list[SuiteCase]:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_SUITE + 1)
@@ -67,7 +67,7 @@ def read_suite(path: Path, accelerator: Accelerator) -> list[SuiteCase]:
     for number, entry in enumerate(entries):
         name = entry.get("name", number) if isinstance(entry, dict) else number
         try:
-            cases.append(_case(entry, path.parent, accelerator))
+            cases.append(_case(entry, path.parent, device))
         except KeyError as error:
             raise UsageError(f"{path}: case {name} lacks {error}; add it") from error
         except (TypeError, _MalformedError) as error:
@@ -80,13 +80,13 @@ class _MalformedError(Exception):
     pass
 
 
-def _case(entry: dict[str, Any], folder: Path, accelerator: Accelerator) -> SuiteCase:
+def _case(entry: dict[str, Any], folder: Path, device: Device) -> SuiteCase:
     compare, graph = entry["compare"], folder / entry["graph"]
     if compare["rule"] not in RULES:
         raise _MalformedError(f"the rule is {compare['rule']!r}, not one of {', '.join(RULES)}")
-    model = read_model(graph, accelerator.limits)
+    model = read_model(graph, device.limits)
     with naming(graph):
-        plan = Plan(model, accelerator)
+        plan = Plan(model, device)
         plan.require_runnable(allow_host=False)
     kind, keys = RULES[compare["rule"]]
     try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from npu_dv.inference.accelerator import USES, Accelerator
+from npu_dv.inference.device import USES, Device
 from npu_dv.inference.runtimes.cross_check import (
     MOST_INFERENCES,
     CrossCheck,
@@ -86,15 +86,15 @@ def read_with_host(path: Path, limits: DeviceLimits, *, allow_host: bool) -> Mod
 class Plan:
     """Where each operator will run. Raises ModelError if the model is too large."""
 
-    def __init__(self, model: Model, accelerator: Accelerator) -> None:
-        self.model, self.accelerator, self.stages = model, accelerator, model.stages()
+    def __init__(self, model: Model, device: Device) -> None:
+        self.model, self.device, self.stages = model, device, model.stages()
         self.layers = [_report(model, step) for step in model.steps if step.listed]
         self._owners = {n.output: step.number for step in model.steps for n in step.layers}
         for graph in self.graphs:
-            for index, device in enumerate(accelerator.devices(graph)):
+            for index, where in enumerate(device.devices(graph)):
                 report = self.layers[self._owners[graph.layers[index].output]]
                 report.macs += graph.macs(index)
-                report.device = "rtl" if device == "rtl" else report.device
+                report.device = "rtl" if where == "rtl" else report.device
 
     @property
     def graphs(self) -> list[Graph]:
@@ -143,7 +143,7 @@ class Plan:
             raise ModelError(f"{against} runs only .tflite files; leave --against out")
         theirs = their_values(against, model, values) if against else {}
         run, cycles = (
-            ModelRun(self.accelerator.mac_units, [replace(n) for n in self.layers]),
+            ModelRun(self.device.mac_units, [replace(n) for n in self.layers]),
             np.zeros(count, int),
         )
         uses = np.zeros((len(self.layers), len(USES)))
@@ -154,7 +154,7 @@ class Plan:
             part = self.graphs.index(stage)
             given = [values[each.tensor] for each in stage.inputs]
             name = f"model_part_{part + 1}" if part else "model"
-            done = self.accelerator.run(
+            done = self.device.run(
                 stage, given, runner, stall=stall, seed=seed, name=name, advance=advance
             )
             run.results += done.results
@@ -186,7 +186,7 @@ class Plan:
     def _lost(self, layer: LayerReport, uses: Array) -> dict[str, int]:
         busy, *idle = np.rint(uses).astype(int).tolist()
         lost = dict(zip(USES[1:], idle, strict=True))
-        lost["ragged_tile"] = busy - round(layer.macs / self.accelerator.mac_units)
+        lost["ragged_tile"] = busy - round(layer.macs / self.device.mac_units)
         # Headers, their checks, and the layer's copies and bands
         return lost | {"commands": layer.cycles - busy - sum(idle)}
 

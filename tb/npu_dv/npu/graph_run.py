@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from npu_dv.inference.accelerator import GraphRun
+from npu_dv.inference.device import GraphRun
 from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.ports.traffic import Traffic
@@ -78,7 +78,7 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
 
 
 class OurNpu:
-    """npu_top, as an Accelerator."""
+    """npu_top, as a Device."""
 
     def __init__(self, config: NpuConfig | None = None) -> None:
         self.config = config or NpuConfig()

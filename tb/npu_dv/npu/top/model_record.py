@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_dv.inference.accelerator import USES
+from npu_dv.inference.device import USES
 from npu_dv.kit.bench.case import Case
 from npu_dv.kit.check.scoreboard import Scoreboard
 from npu_dv.kit.core.archive import tagged

@@ -1,6 +1,6 @@
 `timescale 1ns / 1ps
 // Counts what npu_top's MAC array does in each cycle of a convolution. As each input packet starts,
-// the counts since the last one go to profile.bin, in the order of USES in inference/accelerator.py.
+// the counts since the last one go to profile.bin, in the order of USES in inference/device.py.
 module npu_dv_profile
   import npu_dv_pkg::*;
 (

@@ -23,7 +23,7 @@ class GraphRun:
     uses: Array | None  # [layer, use of the MAC array], the mean likewise
 
 
-class Accelerator(Protocol):
+class Device(Protocol):
     mac_units: int
     limits: DeviceLimits
 
