@@ -2,6 +2,7 @@ npu_pkg.sv
 vpu/npu_vpu_pkg.sv
 vpu/npu_vpu_exact_pkg.sv
 vpu/npu_vpu_round_pkg.sv
+soc/npu_soc_pkg.sv
 stream/npu_skid_buffer.sv
 stream/npu_pipeline.sv
 core/npu_ram.sv
@@ -41,3 +42,12 @@ vpu/npu_vpu_sequencer.sv
 vpu/npu_vpu.sv
 vpu/npu_vector_engine.sv
 npu_top.sv
+soc/npu_soc_fifo.sv
+soc/npu_soc_bursts.sv
+soc/npu_soc_reader.sv
+soc/npu_soc_framer.sv
+soc/npu_soc_writer.sv
+soc/npu_soc_control.sv
+soc/npu_soc_lite_port.sv
+soc/npu_soc_registers.sv
+soc/npu_soc.sv
