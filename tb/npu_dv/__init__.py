@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from npu_dv.kit.ports.drivers import AxisMonitor, AxisSink, AxisSource
     from npu_dv.kit.ports.fields import Float, Id, Mask, Signed, Unsigned
     from npu_dv.kit.ports.pins import Pins
-    from npu_dv.kit.ports.registers import Register
+    from npu_dv.kit.ports.register_map import BitField, Register
     from npu_dv.kit.ports.static import Static
     from npu_dv.kit.ports.stream import Beats, Stream
     from npu_dv.kit.ports.traffic import Stalls
@@ -38,6 +38,7 @@ __all__ = [
     "Beats",
     "Bench",
     "Bins",
+    "BitField",
     "CheckError",
     "Design",
     "Draw",
@@ -86,7 +87,7 @@ _HOMES = {
     "npu_dv.kit.ports.drivers": ("AxisMonitor", "AxisSink", "AxisSource"),
     "npu_dv.kit.ports.fields": ("Float", "Id", "Mask", "Signed", "Unsigned"),
     "npu_dv.kit.ports.pins": ("Pins",),
-    "npu_dv.kit.ports.registers": ("Register",),
+    "npu_dv.kit.ports.register_map": ("BitField", "Register"),
     "npu_dv.kit.ports.static": ("Static",),
     "npu_dv.kit.ports.stream": ("Beats", "Stream"),
     "npu_dv.kit.ports.traffic": ("Stalls",),

@@ -1,12 +1,11 @@
 """Settings in registers, and the bus accesses that write and read them back."""
 
 import itertools
-import math
 import random
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,48 +16,13 @@ from npu_dv.kit.ports.channel import Channel, Configurator, Transfer
 from npu_dv.kit.ports.design import listed
 from npu_dv.kit.ports.fields import limited
 from npu_dv.kit.ports.operand import Framing, Operand
+from npu_dv.kit.ports.register_map import Register, RegisterMap
 from npu_dv.kit.ports.rtl_types import WiringError
 from npu_dv.kit.ports.stream import Beats
 from npu_dv.kit.ports.verilog import require_name, sized
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.arrays import Array
 from npu_models.numerics.layout import Field
-
-MOST_REGISTER_VALUES = 1 << 16
-
-
-@dataclass(frozen=True)
-class Register:
-    """A field at a byte address. docs/ports.md describes each argument."""
-
-    address: int
-    bits: int = 32
-    _: KW_ONLY
-    signed: bool = False
-    lsb: int = 0
-    count: int | Sequence[int] | None = None
-    stride: int | Sequence[int] | None = None
-    range: tuple[int, int] | None = None
-    values: Sequence[int] = ()
-    readable: bool = True
-    reset: int | None = None
-
-    def positions(self, word_bits: int) -> Array:
-        """The lowest bit of each element, counted from address 0."""
-        shape = listed(self.count)
-        if math.prod(shape) > MOST_REGISTER_VALUES:
-            raise UsageError(
-                f"a register has over {MOST_REGISTER_VALUES:,} values; test a smaller size"
-            )
-        strides = list(listed(self.stride)) or [
-            -(-(self.lsb + self.bits) // word_bits) * word_bits // 8
-        ]
-        while len(strides) < len(shape):
-            strides.insert(0, strides[0] * shape[-len(strides)])
-        offsets = sum(
-            (n * step for n, step in zip(np.indices(shape), strides, strict=False)), start=0
-        )
-        return np.asarray(8 * (self.address + np.asarray(offsets, object)) + self.lsb, object)
 
 
 class Access(NamedTuple):
@@ -69,14 +33,52 @@ class Access(NamedTuple):
     label: str
 
 
+def _is_setting(access: str, tested: bool) -> bool:
+    return tested and access in ("rw", "wo")
+
+
+def _by_field(declared: Mapping[str, Register], word_bits: int) -> dict[str, Register]:
+    """Each field as a register of its own, named register_field."""
+    found: dict[str, Register] = {}
+    for name, register in declared.items():
+        steps = register.stride or -(-(register.lsb + register.bits) // word_bits) * word_bits // 8
+        split = {
+            f"{name}_{own}": Register(
+                register.address,
+                each.bits,
+                signed=each.signed,
+                lsb=register.lsb + each.lsb,
+                count=register.count,
+                stride=steps,
+                readable=register.readable,
+                reset=each.reset,
+                access=str(each.access),
+                volatile=each.volatile,
+                tested=each.tested,
+            )
+            for own, each in (register.settled(register.reset) if register.fields else ())
+        }
+        for full, each in (split or {name: register}).items():
+            if full in found:
+                raise UsageError(f"two registers or fields are named {full}; rename one")
+            readable = each.readable and each.tested and each.access != "wo"
+            found[full] = replace(each, readable=readable)
+    return found
+
+
 class RegisterFile:
     """Plans the accesses that put an operation's values into the registers."""
 
     def __init__(
         self, declared: Mapping[str, Register], wiring: Wiring, word_bits: int, address_bits: int
     ) -> None:
-        self._declared, self._bits = declared, word_bits
-        self._positions = {name: each.positions(word_bits) for name, each in declared.items()}
+        self._idle: dict[int, int] = {}  # by address: what fields that are no settings are given
+        if any(each.fields or each.access != "rw" for each in declared.values()):
+            for word in RegisterMap(declared, word_bits, address_bits).words:
+                others = {n: n.idle for n in word.parts if not _is_setting(n.access, n.tested)}
+                self._idle[word.address] = word.data(others)
+        self._declared, self._bits = _by_field(declared, word_bits), word_bits
+        self._positions = {n: each.positions(word_bits) for n, each in self._declared.items()}
         self.operands = tuple(
             wiring.within_ranges(
                 limited(
@@ -85,9 +87,11 @@ class RegisterFile:
                     n.values,
                 )
             )
-            for name, n in declared.items()
+            for name, n in self._declared.items()
+            if _is_setting(n.access, n.tested)
         )
-        for access in self.words(dict.fromkeys(declared, np.zeros((), int))):
+        self._steady = [n.name for n in self.operands if not self._declared[n.name].volatile]
+        for access in self.words({n.name: np.zeros((), int) for n in self.operands}):
             if not 0 <= access.address < 1 << address_bits:
                 raise UsageError(
                     f"{access.label} is beyond the bus's {address_bits} address bits; give its "
@@ -136,7 +140,11 @@ class RegisterFile:
         stated = {n: np.asarray(r.reset) for n, r in self._declared.items() if r.reset is not None}
         if after_reset and (accesses := self.words(stated, readable=True)):
             yield "the value after reset", False, accesses
-        writes = self.words(values)
+        settings = {each.name: values[each.name] for each in self.operands if each.name in values}
+        writes = [
+            each._replace(data=each.data | self._idle.get(each.address, 0))
+            for each in self.words(settings)
+        ]
         if not ordered:  # or a write that also lands in a later register would be written over
             random.Random(repr(writes)).shuffle(writes)
         yield (
@@ -144,16 +152,20 @@ class RegisterFile:
             True,
             [n for each in writes for n in self.in_parts(each)] if strobes else writes,
         )
-        if accesses := self.words(values, readable=True):
+        if accesses := self.words(
+            {n: settings[n] for n in self._steady if n in settings}, readable=True
+        ):
             yield "the value read back", False, accesses
 
 
 class RegisterBus(ABC):
-    """Every other keyword is a Register. `pins` renames signals that the prefix does not find."""
+    """Takes Registers by name, in a dictionary or as keywords. `pins` renames signals that the
+    prefix does not find."""
 
     def __init__(
         self,
         prefix: str,
+        registers: Mapping[str, Register] | None = None,
         /,
         *,
         pins: Mapping[str, str] | None = None,
@@ -161,6 +173,12 @@ class RegisterBus(ABC):
         ordered: bool = False,
         **declared: Register,
     ) -> None:
+        if not isinstance(registers or {}, Mapping):
+            raise UsageError(
+                f"{registers!r} is no register map; give a dictionary of Registers, or "
+                "read_systemrdl(file)"
+            )
+        declared = {**(registers or {}), **declared}
         for name, each in declared.items():
             require_name(name)
             if not isinstance(each, Register):
@@ -170,7 +188,6 @@ class RegisterBus(ABC):
         if not declared:
             raise UsageError(f"{prefix} has no register; add one, or tie its pins")
         self.prefix, self.pins, self.strobes, self.registers = prefix, pins or {}, strobes, declared
-
         self.ordered = ordered
 
     def __repr__(self) -> str:
@@ -208,9 +225,13 @@ class RegisterBus(ABC):
         address, data, strobes = signals
         if self.strobes:
             self.required(wiring, strobes)
-        file = RegisterFile(
-            self.registers, wiring, self.width(wiring, data), self.width(wiring, address)
-        )
+        widths = self.width(wiring, data), self.width(wiring, address)
+        if getattr(wiring.design, "registers", None) is self:
+            readable = any(self.optional(wiring, each) for each in ("rdata", "prdata"))
+            found = RegisterMap(self.registers, *widths, strobes=self.strobes, readable=readable)
+            wiring.register_map = found  # type: ignore[attr-defined, unused-ignore]
+            return
+        file = RegisterFile(self.registers, wiring, *widths)
 
         def transfers(values: Mapping[str, Array], after_reset: bool) -> list[Transfer]:
             steps = file.steps(values, after_reset, strobes=self.strobes, ordered=self.ordered)
