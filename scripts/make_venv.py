@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
-EXTRAS = ("tosa", "farm", "dev")
+EXTRAS = ("tosa", "farm", "rdl", "dev")
 # Written last, so a venv that lacks it was interrupted
 STAMP = VENV / "npu-dv.stamp"
 OLDEST, NEWEST = (3, 11), (3, 14)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from npu_dv.kit.ports.register_map import BitField, Register
     from npu_dv.kit.ports.static import Static
     from npu_dv.kit.ports.stream import Beats, Stream
+    from npu_dv.kit.ports.systemrdl import read_systemrdl
     from npu_dv.kit.ports.traffic import Stalls
     from npu_dv.kit.ports.verilog import Verilog
     from npu_dv.operators.stimulus import OperatorStimulus
@@ -66,6 +67,7 @@ __all__ = [
     "Verilog",
     "Waiver",
     "Within",
+    "read_systemrdl",
     "test",
 ]
 
@@ -90,6 +92,7 @@ _HOMES = {
     "npu_dv.kit.ports.register_map": ("BitField", "Register"),
     "npu_dv.kit.ports.static": ("Static",),
     "npu_dv.kit.ports.stream": ("Beats", "Stream"),
+    "npu_dv.kit.ports.systemrdl": ("read_systemrdl",),
     "npu_dv.kit.ports.traffic": ("Stalls",),
     "npu_dv.kit.ports.verilog": ("Verilog",),
     "npu_dv.operators.stimulus": ("OperatorStimulus",),

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from npu_dv.kit.core import paths
 from npu_dv.kit.ports.file_list import LIST_SUFFIXES
+from npu_dv.kit.ports.systemrdl import FILES_READ
 
 _WRITES = re.compile(r"write|save|dump|tofile|FileHandler|[\"'][wax]b?[\"']")
 _OF_THE_DESIGN = (".v", ".sv", ".vh", ".svh", ".vhd", ".vhdl", *LIST_SUFFIXES)
 
 
 def with_named_files(modules: Iterable[Path]) -> set[Path]:
-    """With each file that their text imports or spells out, from its own folder."""
+    """With each file that their text imports or spells out, from its own folder, and the
+    SystemRDL that they have read."""
     found = list(modules)
     for module in found:
         for name in _names_in(module) if module.suffix == ".py" else ():
@@ -23,7 +25,7 @@ def with_named_files(modules: Iterable[Path]) -> set[Path]:
                 is_result = paths.DEFAULT_OUTPUT.name in Path(name).parts
                 if not (path in found or is_result or path.suffix in _OF_THE_DESIGN):
                     found.append(path)
-    return set(found)
+    return set(found).union(*(FILES_READ.get(module, ()) for module in found))
 
 
 def _names_in(module: Path) -> Iterator[str]:
