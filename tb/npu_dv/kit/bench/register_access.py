@@ -142,9 +142,11 @@ class RegisterAccess(ABC):
 
 def _strobes(word: Word, element: Element, own: list[Part]) -> int:
     """All, but for the bytes of registers at other addresses, as on a bus wider than they are."""
-    start = element.origin - element.register.lsb
-    others = [each for each in word.parts if each.origin - each.register.lsb != start]
-    return word.strobes() & ~word.strobes(word.mask(*others)) | word.strobes(word.mask(*own))
+    theirs = 0
+    for each in word.parts:
+        if each.origin - each.register.lsb != element.origin - element.register.lsb:
+            theirs |= word.placed((1 << int(each.register.bits)) - 1, each.origin)
+    return word.strobes() & ~word.strobes(theirs) | word.strobes(word.mask(*own))
 
 
 def _paired(path: str, elements: Any, value: Any) -> Iterator[tuple[Element, Any]]:

@@ -12,6 +12,9 @@ LARGEST_TEXT, MOST_FILES, DEEPEST = 16 << 20, 1000, 50
 _TOKEN = re.compile(
     r"""/\*.*?\*/|//[^\n]*|(?P<perl><%.*?%>)|`include[ \t]*["<](?P<name>[^">\n]+)[">]""", re.DOTALL
 )
+_BRACKET = re.compile(
+    r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|(?P<open>[({\[])|(?P<close>[)}\]])""", re.DOTALL
+)
 
 
 class FlatText:
@@ -21,10 +24,20 @@ class FlatText:
         self._folders, self._size = include_folders, 0
         self._lines: list[str] = []
         self._add(path, ())
+        self._require_shallow()
 
     def __str__(self) -> str:
         """Whatever is left of either kind is inert, however the compiler scans for it."""
         return "\n".join(self._lines).replace("<%", "< %").replace("`include", "` include") + "\n"
+
+    def _require_shallow(self) -> None:
+        """The compiler's parser takes minutes over thousands of brackets."""
+        text, depth = str(self), 0
+        for token in _BRACKET.finditer(text):
+            depth += {"open": 1, "close": -1, None: 0}[token.lastgroup]
+            if depth > DEEPEST:
+                place = self.places[text.count("\n", 0, token.start())]
+                raise UsageError(f"{place}: brackets nest over {DEEPEST} deep; flatten them")
 
     def _add(self, path: Path, within: tuple[Path, ...]) -> None:
         text, reached, line = self._read(path), 0, 1
