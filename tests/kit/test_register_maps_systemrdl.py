@@ -93,7 +93,7 @@ WRONG_FILES = {
     r"map.rdl: it is binary or UTF-16": (ONE % "").encode("utf-16"),
     r"map.rdl: Could not find any 'addrmap'": "",
     r"map.rdl:1: brackets nest over 50 deep": ONE % f"reset = {'(' * 600}1{')' * 600};",
-    r"map.rdl: it nests too deeply": ONE % f"reset = {'~' * 600}1;",
+    r"map.rdl: it nests too deeply": ONE % f"reset = {'1 + ' * 1500}1;",
     r"map.rdl:1: r0: f has its highest bit first": (ONE % "").replace("3:0", "0:3"),
     r"map.rdl:1: r0: it has over 65,536 elements": (ONE % "").replace("r0", "r0[100000]"),
     r"two registers would be named a_b": (
