@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from npu_dv.kit.bench.bench import Bench
     from npu_dv.kit.bench.draw import Draw
+    from npu_dv.kit.bench.driver_bench import DriverBench
+    from npu_dv.kit.bench.host import Host
+    from npu_dv.kit.bench.task import Task
     from npu_dv.kit.bench.tests import Skip, test
     from npu_dv.kit.bench.timing import Timing
     from npu_dv.kit.bench.waiver import Waiver
@@ -19,18 +22,23 @@ if TYPE_CHECKING:
     from npu_dv.kit.ports.design import Design
     from npu_dv.kit.ports.drivers import AxisMonitor, AxisSink, AxisSource
     from npu_dv.kit.ports.fields import Float, Id, Mask, Signed, Unsigned
+    from npu_dv.kit.ports.host.region import Region
+    from npu_dv.kit.ports.memory.axi4 import Axi4
+    from npu_dv.kit.ports.memory.obi import Obi
+    from npu_dv.kit.ports.memory.sram import Sram
     from npu_dv.kit.ports.pins import Pins
     from npu_dv.kit.ports.register_map import BitField, Register
     from npu_dv.kit.ports.static import Static
     from npu_dv.kit.ports.stream import Beats, Stream
     from npu_dv.kit.ports.systemrdl import read_systemrdl
-    from npu_dv.kit.ports.traffic import Stalls
+    from npu_dv.kit.ports.traffic import MemoryTraffic, Stalls, Traffic
     from npu_dv.kit.ports.verilog import Verilog
     from npu_dv.operators.stimulus import OperatorStimulus
     from npu_models.numerics.layout import Field, Lanes, Layout
 
 __all__ = [
     "Apb",
+    "Axi4",
     "AxiLite",
     "AxiStream",
     "AxisMonitor",
@@ -43,25 +51,33 @@ __all__ = [
     "CheckError",
     "Design",
     "Draw",
+    "DriverBench",
     "Exact",
     "Field",
     "Float",
+    "Host",
     "Id",
     "Lanes",
     "Layout",
     "Mask",
+    "MemoryTraffic",
+    "Obi",
     "OperatorStimulus",
     "Pearson",
     "Pins",
+    "Region",
     "Register",
     "Scoreboard",
     "Signed",
     "Skip",
+    "Sram",
     "Stalls",
     "Static",
     "Stream",
+    "Task",
     "Timing",
     "Tolerance",
+    "Traffic",
     "Ulps",
     "Unsigned",
     "Verilog",
@@ -75,6 +91,9 @@ __all__ = [
 _HOMES = {
     "npu_dv.kit.bench.bench": ("Bench",),
     "npu_dv.kit.bench.draw": ("Draw",),
+    "npu_dv.kit.bench.driver_bench": ("DriverBench",),
+    "npu_dv.kit.bench.host": ("Host",),
+    "npu_dv.kit.bench.task": ("Task",),
     "npu_dv.kit.bench.tests": ("Skip", "test"),
     "npu_dv.kit.bench.timing": ("Timing",),
     "npu_dv.kit.bench.waiver": ("Waiver",),
@@ -88,12 +107,16 @@ _HOMES = {
     "npu_dv.kit.ports.design": ("Design",),
     "npu_dv.kit.ports.drivers": ("AxisMonitor", "AxisSink", "AxisSource"),
     "npu_dv.kit.ports.fields": ("Float", "Id", "Mask", "Signed", "Unsigned"),
+    "npu_dv.kit.ports.host.region": ("Region",),
+    "npu_dv.kit.ports.memory.axi4": ("Axi4",),
+    "npu_dv.kit.ports.memory.obi": ("Obi",),
+    "npu_dv.kit.ports.memory.sram": ("Sram",),
     "npu_dv.kit.ports.pins": ("Pins",),
     "npu_dv.kit.ports.register_map": ("BitField", "Register"),
     "npu_dv.kit.ports.static": ("Static",),
     "npu_dv.kit.ports.stream": ("Beats", "Stream"),
     "npu_dv.kit.ports.systemrdl": ("read_systemrdl",),
-    "npu_dv.kit.ports.traffic": ("Stalls",),
+    "npu_dv.kit.ports.traffic": ("MemoryTraffic", "Stalls", "Traffic"),
     "npu_dv.kit.ports.verilog": ("Verilog",),
     "npu_dv.operators.stimulus": ("OperatorStimulus",),
     "npu_models.numerics.layout": ("Field", "Lanes", "Layout"),

@@ -16,6 +16,7 @@ from npu_dv.kit.bench.candidates import Candidates, fewer_beats, plainer_values
 from npu_dv.kit.bench.case import Case
 from npu_dv.kit.bench.draw import Draw
 from npu_dv.kit.bench.field_bins import sample_fields
+from npu_dv.kit.bench.memory_traffic import with_memory_traffic
 from npu_dv.kit.bench.reference import ReferenceOrigin, expected_of, joined_results, results_of
 from npu_dv.kit.bench.stimulus import Stimulus
 from npu_dv.kit.bench.tests import Test, test
@@ -164,7 +165,7 @@ class Bench:
             for channel in (each for each in side if each.stalls and len(side) > 1):
                 lagging = Traffic.random(0.4, draw.integer(1, 2**30), longest=12)
                 patterns.append(replace(lagging, only=channel.stream.prefix))
-        return patterns
+        return with_memory_traffic(patterns, wiring, draw)
 
     def pausing_ports(self, *, sources: bool) -> list[str]:
         """The names of those on one side at which we may hold the design up."""
@@ -242,6 +243,15 @@ class Bench:
         origin = partial(ReferenceOrigin, operation, wiring, partial(self._guesses, operation))
         with _complaining(self.reference, "the reference "):
             return expected_of(results, operation, wiring, origin)
+
+    def sizes(self, operation: Any) -> tuple[int, int]:
+        """Its input beats, and its output values."""
+        tensors = (each.values for each in self.expect(operation) if not each.render)
+        return sum(map(len, self.encode(operation).values())), sum(n.size for n in tensors)
+
+    def input_lasts(self, operation: Any) -> Array:
+        """The tlast of each beat on its busiest input."""
+        return max(self.encode(operation).values(), key=len).last
 
     def loopbacks(self, operation: Any, expected: Sequence[Expected]) -> Iterator[Loopback]:
         """The input beats that must carry what the design itself gave."""

@@ -23,6 +23,7 @@ class Burst:
     loopbacks: Sequence[Loopback] = ()
     follows_reset: bool = False  # its operations are the first after one
     is_witness: bool = False  # it only shows that an interruption has left nothing behind
+    returned: Any = None  # by a driver
     exchange: Exchange = field(init=False)
 
     @property

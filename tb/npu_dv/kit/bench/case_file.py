@@ -25,7 +25,7 @@ class SavedCase:
     rtl: Path | None = None  # the folder of replaced files that it ran on
 
 
-CASE_FILES = Archive("case", 5)
+CASE_FILES = Archive("case", 6)
 
 
 def save_case(path: Path, saved: SavedCase) -> None:

@@ -33,7 +33,7 @@ def filled(traffic: Traffic, draw: Draw) -> Traffic:
 
 def reset_when_full(bench: Bench, draw: Draw, operation: Any) -> Phase:
     """In an operation of full size, which alone may fill the largest buffers."""
-    beats = sum(map(len, bench.encode(operation).values()))
+    beats = sum(map(len, bench.encode(operation).values())) or len(bench.input_lasts(operation))
     share, delay = (
         draw.rng.random() * min(1, BEATS_FOR_RESETS / beats),
         draw.integer(1, draw.size(3000, 40)),
@@ -55,7 +55,7 @@ class Disturbances:
         self._medium = medium
         self._bench, self._draw, self._operations = bench, draw, operations
         self._is_first, self._tests = is_first, len(bench.tests())
-        self._apart = bench.keeps_state or bool(bench.design.settings)
+        self._apart = bench.keeps_state or bool(bench.design.settings) or bench.design.driven
         self._packet_ends: dict[int, Array] = {}
 
     def _some(self) -> tuple[Any, ...]:
@@ -64,11 +64,8 @@ class Disturbances:
         return tuple(self._operations[first : first + self._draw.choice((1, 1, 2, 3))])
 
     def _ends(self, operation: Any) -> Array:
-        """The tlast of each beat on its busiest input."""
         if id(operation) not in self._packet_ends:
-            self._packet_ends[id(operation)] = max(
-                self._bench.encode(operation).values(), key=len
-            ).last
+            self._packet_ends[id(operation)] = self._bench.input_lasts(operation)
         return self._packet_ends[id(operation)]
 
     def _beats(self, operations: Sequence[Any]) -> int:

@@ -9,8 +9,10 @@ import numpy as np
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.burst import Burst, Observer
 from npu_dv.kit.bench.case import Case
+from npu_dv.kit.bench.driver_bench import DriverBench
 from npu_dv.kit.bench.job import Outcome
 from npu_dv.kit.bench.packing import bursts_of
+from npu_dv.kit.bench.play_driver import DriverPlayer
 from npu_dv.kit.bench.tests import BULK, PER_BEAT
 from npu_dv.kit.check.accuracy import Accuracy
 from npu_dv.kit.check.explain import describe
@@ -25,7 +27,11 @@ from npu_dv.kit.ports.wiring import Wiring
 
 
 def _transport(transport: str, harness: Any, wiring: Wiring) -> Transport:
-    # The per-beat ones are imported only when used: start-up is most of a short test's time.
+    # The others are imported only when used: start-up is most of a short test's time.
+    if wiring.design.is_hosted:
+        from npu_dv.kit.ports.host.transport import HostTransport
+
+        return HostTransport(harness, wiring)
     if transport == BULK and hasattr(harness, "u_control"):  # which not every simulator can have
         return BulkTransport(harness, wiring)
     if transport in (BULK, PER_BEAT):
@@ -46,6 +52,8 @@ async def play(
     bursts: Iterable[Burst] = (),
 ) -> Outcome:
     """With `record`, a wrong value does not end it: each operation must still give its outputs."""
+    if isinstance(bench, DriverBench):
+        return await DriverPlayer(case, bench, harness, observers, record).play()
     wiring, accuracy, compared, records = bench.wiring, Accuracy(), 0, []
     transport, first, reset_cycle = _transport(case.transport, harness, wiring), None, 0
     for burst in bursts or bursts_of(case, bench):

@@ -18,6 +18,9 @@ class Sampler(Observer):
         bench.sample(self._bins, None)
         self._bins.hits = Counter(dict.fromkeys(self._bins.hits, 0))
         self._stalls(0, interrupted=False)
+        for port in bench.wiring.memories.values():
+            for direction, trait in port.bins:
+                self._bins.flag(f"{port.name}.{direction}.{trait}", False)
 
     @property
     def hits(self) -> dict[str, int]:
@@ -25,6 +28,7 @@ class Sampler(Observer):
 
     def after(self, burst: Burst, failure: Failure | None) -> None:
         self._stalls(burst.exchange.handshakes, interrupted=not burst.request.drain)
+        self._bins.hits.update(burst.exchange.hits)
         # The many witnesses would cost more to sample than to run.
         if burst.operations and burst.request.drain and not failure and not burst.is_witness:
             self._bench.sample(self._bins, burst)

@@ -28,10 +28,10 @@ def describe(comparison: Comparison, others: Iterable[Comparison] = ()) -> Failu
             f"  got      {got}",
         )
         return Failure("wrong reply", lines, cycle)
-    return _wrong_values(comparison, others, where, cycle)
+    return wrong_values(comparison, others, f"lane {comparison.first_wrong[1]}, {where}", cycle)
 
 
-def _wrong_values(
+def wrong_values(
     comparison: Comparison, others: Iterable[Comparison], where: str, cycle: int
 ) -> Failure:
     expected, origin = comparison.expected, comparison.expected.origin
@@ -46,8 +46,7 @@ def _wrong_values(
 
     wrong, live = int(comparison.wrong_lanes.sum()), int((comparison.places >= 0).sum())
     lines = [
-        f"{expected.name}: {wrong} of {live} values differ; "
-        f"first at {list(index)}, lane {lane}, {where}",
+        f"{expected.name}: {wrong} of {live} values differ; first at {list(index)}, {where}",
         f"  {' '.join(steps)}{'    ' * bool(steps)}expected {wanted}, got {got}",
     ]
     if expected.rule:

@@ -88,6 +88,15 @@ class Archive:
             ) from error
 
 
+def is_storable(value: object) -> bool:
+    writer = _Writer()
+    try:
+        json.dumps(writer.encode(value))
+    except (KeyError, TypeError):
+        return False
+    return all(each.dtype.kind in "biufc" for each in writer.arrays.values())
+
+
 def read_arrays(path: Path, names: Iterable[str] | None = None) -> dict[str, Any]:
     """The arrays of an .npz file, or those of `names` that it has."""
     with zipfile.ZipFile(path) as file:

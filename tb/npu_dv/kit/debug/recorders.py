@@ -93,7 +93,7 @@ class TransactionLog(Observer):
     ) -> Iterator[tuple[int, str]]:
         for name, channel in self._bench.wiring.channels.items():
             describe = partial(self._bench.describe, channel)
-            if name in exchange.packet_starts:
+            if name in request.beats and name in exchange.packet_starts:
                 sent = _Packets(channel.stream.prefix, request.beats[name], describe)
                 yield from sent.lines(
                     exchange.packet_starts[name], exchange.packet_ends[name], failing_cycle
@@ -105,6 +105,7 @@ class TransactionLog(Observer):
                 yield from received.lines(
                     got.cycle[received.starts], got.cycle[got.last], failing_cycle
                 )
+        yield from exchange.accesses()
         if exchange.reset_cycle:
             yield exchange.reset_cycle, f"{exchange.reset_cycle:>9} {'':9} a reset"
         if failing_cycle is not None and exchange is self._bursts[-1][1]:

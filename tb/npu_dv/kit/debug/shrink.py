@@ -11,7 +11,7 @@ from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.candidates import MOST_PIECES, Candidate, Candidates, shorter_ranges
 from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.core.failure import Failure
-from npu_dv.kit.ports.traffic import Stalls, Traffic
+from npu_dv.kit.ports.traffic import MemoryTraffic, Stalls, Traffic
 
 BUDGET_SECONDS = 120
 # A smaller case meets the same stalls at other beats, so it gets a chance under these too.
@@ -93,7 +93,10 @@ class Shrinker:
                 yield (*earlier, replace(last, traffic=replace(now, source=source, sink=sink)))
         if now.source.chance or now.sink.chance or now.ready_after_valid:
             tries = len(OTHER_STALLS if (self.failure.cycle or 0) < SHORT_CYCLES else _MIXES)
-            yield from ((*earlier, replace(last, traffic=each)) for each in OTHER_STALLS[:tries])
+            yield from (
+                (*earlier, replace(last, traffic=replace(each, memory=now.memory)))
+                for each in OTHER_STALLS[:tries]
+            )
         for number in range(len(phases))[-2:]:
             if reset := phases[number].interruption:
                 moments = [replace(reset, share=each) for each in (0.0, 0.3, 0.6, 0.9)]
@@ -127,6 +130,7 @@ class Shrinker:
             calmer = [Traffic(), source, sink, replace(now, ready_after_valid=False), short]
             calmer += [replace(now, source=each) for each in _shorter_holds(now.source)]
             calmer += [replace(now, sink=each) for each in _shorter_holds(now.sink)]
+            calmer += [replace(now, memory=each) for each in _plainer_memory(now.memory)]
             for traffic in calmer:
                 if traffic != now:
                     yield partial(self._changed, number, traffic=traffic)
@@ -174,3 +178,10 @@ def _shorter_holds(stalls: Stalls) -> Iterator[Stalls]:
         yield replace(stalls, gap=1)
         for power in reversed(range(stalls.hold.bit_length())):
             yield replace(stalls, hold=stalls.hold - 2**power)
+
+
+def _plainer_memory(now: MemoryTraffic) -> Iterator[MemoryTraffic]:
+    for name in ("jitter", "outstanding", "interleave", "reorder", "order", "latency"):
+        yield replace(now, **{name: getattr(MemoryTraffic, name)})
+    if now.latency > 1:
+        yield replace(now, latency=now.latency // 2)

@@ -13,6 +13,7 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.debug import viewers
 from npu_dv.kit.debug.viewers import Group, Signal, View
+from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.ports.design import VHDL, Design, listed
 from npu_dv.kit.ports.harness import HARNESS, field_signals
 from npu_dv.kit.ports.transport import CLOCK_NS
@@ -79,9 +80,14 @@ def _signal(variable: Any, signed: bool = False) -> Signal:
     return Signal(variable.full_name, variable.bitwidth, "signed" if signed else "hex")
 
 
+def _prominence(channel: Channel) -> tuple[int, bool]:
+    """A memory's channels keep their own order."""
+    return (1, False) if channel.memory else (2 * channel.configures, channel.is_source)
+
+
 def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
     """Each stream shows the failing lane, and has its other lanes folded away."""
-    found = variables_of(harness)
+    found, driven = variables_of(harness), wiring.design.driven
     cycle = next(each for each in _child(harness, "u_waves").vars() if each.name == "cycle")
     pins = variables_of(_child(harness, "dut"))
     fold = str.lower if wiring.module.language == VHDL else str
@@ -99,7 +105,7 @@ def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
     yield Group("clock", timing, True)
 
     # Results come first, to be on the first screen.
-    for channel in sorted(wiring.channels.values(), key=lambda n: (n.configures, n.is_source)):
+    for channel in sorted(wiring.channels.values(), key=_prominence):
         signals = ("tvalid", "tready", "tlast", "tkeep")
         shown = [
             own(channel.words.get(each, ""), channel.signal(each))
@@ -111,11 +117,12 @@ def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
         if not channel.is_source:  # each expected value right under the actual one
             fields.sort(key=lambda each: (each.lane, order.index(each.slot.field.name)))
         for name, _, slot, n in fields:
-            form = "hex" if slot.field.bits > 64 else "signed" if slot.field.signed else "unsigned"
+            is_raw = slot.field.bits > 64 or channel.memory or (channel.configures and driven)
+            form = "hex" if is_raw else "signed" if slot.field.signed else "unsigned"
             (shown if n == lane % slot.count else folded).append(
                 Signal(found[name].full_name, slot.field.bits, form)
             )
-        if channel is wiring.outputs[-1]:
+        if not driven and channel is wiring.outputs[-1]:
             shown.append(_signal(found["mismatch"]))
         yield Group(channel.stream.prefix, tuple(shown), True)
         yield Group(f"{channel.stream.prefix}_other_lanes", tuple(folded), False)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from npu_dv.kit.ports.channel import Channel, Transfer
+from npu_dv.kit.ports.channel import BusRoute, Channel, Transfer
 from npu_dv.kit.ports.fields import Unsigned
 from npu_dv.kit.ports.operand import Framing, layout_of
 from npu_dv.kit.ports.payload import drive_fields, placed_fields
@@ -69,6 +69,16 @@ class Apb(RegisterBus):
         wiring.logic += _BRIDGE.format(n=name, zero=sized(0, word), **theirs).splitlines()
         wiring.add(command)
         wiring.add(reply)
+        if wiring.design.registers is self:
+            asked: dict[str, str | int] = {"pwrite": 0, "paddr": "address", "pwdata": 0, "pstrb": 0}
+            written: dict[str, str | int] = asked | {
+                "pwrite": 1,
+                "pwdata": "data",
+                "pstrb": "strobes",
+            }
+            wiring.bus_write = BusRoute({command.name: written}, reply.name, "pslverr")
+            if can_read:
+                wiring.bus_read = BusRoute({command.name: asked}, reply.name, "pslverr", "prdata")
 
         def transfer(what: str, writes: bool, accesses: list[Access]) -> Transfer | None:
             if not (writes or can_read):

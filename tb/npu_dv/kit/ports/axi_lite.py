@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from npu_dv.kit.ports.channel import Channel, Transfer
+from npu_dv.kit.ports.channel import BusRoute, Channel, Transfer
 from npu_dv.kit.ports.fields import Unsigned
 from npu_dv.kit.ports.pins import Pins
 from npu_dv.kit.ports.registers import Access, RegisterBus, access_beats, access_replies
@@ -40,6 +40,16 @@ class AxiLite(RegisterBus):
             )
             wiring.add(channels[kind])
         self.tie_low(wiring, "awprot", "arprot")
+        if wiring.design.registers is self:
+            names = {kind: each.name for kind, each in channels.items()}
+            written: dict[str, dict[str, str | int]] = {
+                names["aw"]: {"awaddr": "address"},
+                names["w"]: {"wdata": "data", "wstrb": "strobes"},
+            }
+            wiring.bus_write = BusRoute(written, names["b"], "bresp")
+            if can_read:
+                asked = {names["ar"]: {"araddr": "address"}}
+                wiring.bus_read = BusRoute(asked, names["r"], "rresp", "rdata")
 
         def transfer(what: str, writes: bool, accesses: list[Access]) -> Transfer | None:
             if not (writes or can_read):

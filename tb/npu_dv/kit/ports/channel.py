@@ -30,6 +30,8 @@ class Channel:
     words: Mapping[str, str] = field(default_factory=dict)  # for tvalid and tready, in messages
     unseen: tuple[str, ...] = ()  # signals that reach no pin, and so are left out of views
     seen_data: str = "tdata"  # the signal from which the fields' pins are driven
+    memory: str = ""  # the memory port that it is a part of
+    scored: bool = True  # its beats are known before they come
 
     def signal(self, name: str) -> str:
         return f"{self.name}_{name}"
@@ -60,6 +62,17 @@ class Transfer:
         default_factory=dict
     )  # values and masks
     labels: Sequence[str] = ()  # of each reply
+
+
+@dataclass(frozen=True)
+class BusRoute:
+    """How a driver's write or read crosses a register bus."""
+
+    # By channel, each field's constant, or which of address, data and strobes it carries
+    requests: Mapping[str, Mapping[str, str | int]]
+    reply: str
+    response: str
+    data: str = ""
 
 
 @dataclass(frozen=True)

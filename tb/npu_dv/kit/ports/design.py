@@ -67,6 +67,11 @@ class Design:
     settings: Port | Sequence[Port] = ()
     ranges: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     patience: int = 0
+    memories: Mapping[str, Port] = field(default_factory=dict)
+    address_space: range | None = None
+    registers: Port | None = None
+    interrupt: str | Sequence[str] | None = None
+    driven: bool = False  # by a driver; a DriverBench sets this itself
     # Streams on instances inside the design, by instance path, for the protocol checker
     inner_streams: tuple[tuple[str, Stream], ...] = ()
     probes: tuple[Probe, ...] = ()
@@ -78,12 +83,14 @@ class Design:
     profile: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("inputs", "outputs", "parameters", "defines", "tied", "interfaces", "ranges"):
+        named = ("inputs", "outputs", "memories", "parameters", "defines", "tied", "interfaces")
+        for name in (*named, "ranges"):
             if not isinstance(getattr(self, name), Mapping):
                 raise UsageError(f'{name} must be a dictionary; write {name}={{"name": ...}}')
         # All of these are written into HDL, so only plain names and values may pass.
         inner = [n for path, each in self.inner_streams for n in (*path.split("."), each.prefix)]
-        for name in (self.top, *self.defines, *self.all_inputs, *self.all_outputs, *inner):
+        ports = (*self.all_inputs, *self.all_outputs, *self.memories)
+        for name in (self.top, *self.defines, *ports, *inner):
             require_name(name)
         for each in (self.input, self.output):
             for name in (*each.slots, *map(each.port, each.widths)) if each else ():
@@ -101,6 +108,14 @@ class Design:
             raise UsageError(f"profile is {self.profile!r}; use 1, or leave it out")
         if not 1 <= self.reset_cycles <= LONGEST_RESET:
             raise UsageError(f"reset_cycles is {self.reset_cycles}; use 1 to {LONGEST_RESET}")
+        space = range(1) if self.address_space is None else self.address_space
+        if not (isinstance(space, range) and space.step == 1 and 0 <= space.start < space.stop):
+            raise UsageError(f"address_space is {space!r}; write range(first, end), in bytes")
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether the host plays its surroundings, in place of the streams' transactors."""
+        return self.driven or bool(self.memories)
 
     @property
     def all_inputs(self) -> dict[str, Port | Stream]:

@@ -12,7 +12,7 @@ from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.layout import Slot
 
 HARNESS = "npu_dv_harness"
-_WRITABLE = " /*verilator public_flat_rw*/"
+WRITABLE = " /*verilator public_flat_rw*/"
 _HDL = Path(__file__).resolve().parent / "hdl"
 TRANSACTORS = tuple(
     _HDL / f"npu_dv_{name}.sv" for name in ("pkg", "checker", "source", "sink", "control")
@@ -47,25 +47,30 @@ def checked_channels(wiring: Wiring) -> list[Channel]:
 def harness_source(wiring: Wiring, *, bulk: bool, mutants: bool = False) -> str:
     """With `bulk` the harness holds the transactors; without, cocotb drives its signals."""
     lines = ["logic rst_n;", *signal_lines(wiring)] if bulk else per_beat_lines(wiring)
-    if mutants:
-        # Through a register, or Verilator would settle the whole netlist at every call from Python.
-        lines.append(f"logic [{SELECTOR_BITS - 1}:0] mutant{_WRITABLE}, mutant_q;")
-        lines.append("always @(posedge clk) mutant_q <= mutant;")
+    lines += mutant_lines() * mutants
     if not bulk:  # Icarus leaves out a signal that no HDL uses
         used = [n.signal(each) for n in wiring.channels.values() for each in n.stream.widths]
         lines.append(f"wire every_signal = ^{joined(used)};")
     lines += instance_lines(wiring, netlist=mutants, selector="mutant_q" * mutants)
-    lines += _for_waves(wiring) + (_transactors(wiring) if bulk else latency_lines(wiring))
+    lines += tracer_lines(wiring) + (_transactors(wiring) if bulk else latency_lines(wiring))
     head = _CLOCKED_HEAD if bulk else f"module {HARNESS};"
     body = "".join(f"  {line}\n" for line in lines)
     return f"`timescale 1ns / 1ps\n{head}\n{body}endmodule\n"
 
 
+def mutant_lines() -> list[str]:
+    """Through a register, or Verilator would settle the whole netlist at every call from Python."""
+    return [
+        f"logic [{SELECTOR_BITS - 1}:0] mutant{WRITABLE}, mutant_q;",
+        "always @(posedge clk) mutant_q <= mutant;",
+    ]
+
+
 def per_beat_lines(wiring: Wiring) -> list[str]:
     """Declares what cocotb drives and watches."""
     timed = (each.signal("mistimed") for each in wiring.sinks if each.latency_error)
-    bits = [f"logic {name}{_WRITABLE};" for name in ("clk", "rst_n", *timed)]
-    return [*bits, *signal_lines(wiring, _WRITABLE)]
+    bits = [f"logic {name}{WRITABLE};" for name in ("clk", "rst_n", *timed)]
+    return [*bits, *signal_lines(wiring, WRITABLE)]
 
 
 def latency_lines(wiring: Wiring) -> list[str]:
@@ -97,7 +102,8 @@ def field_signals(channel: Channel) -> Iterator[FieldSignal]:
 
 def has_expected(channel: Channel) -> bool:
     """Where ids may overtake each other, no one beat is the next."""
-    return not channel.is_source and not any(each.kind == "id" for each in channel.operands)
+    has_ids = any(each.kind == "id" for each in channel.operands)
+    return channel.scored and not channel.is_source and not has_ids
 
 
 def expecting(wiring: Wiring) -> list[tuple[int, Channel]]:
@@ -120,7 +126,7 @@ def wave_signals(wiring: Wiring) -> list[str]:
     return lines
 
 
-def _for_waves(wiring: Wiring) -> list[str]:
+def tracer_lines(wiring: Wiring) -> list[str]:
     lines = [*wave_signals(wiring), "npu_dv_waves u_waves (.clk, .burst_o(burst));"]
     for index, each in expecting(wiring):
         bits, name = each.stream.data.bits, each.name

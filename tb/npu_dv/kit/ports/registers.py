@@ -226,10 +226,10 @@ class RegisterBus(ABC):
         if self.strobes:
             self.required(wiring, strobes)
         widths = self.width(wiring, data), self.width(wiring, address)
-        if getattr(wiring.design, "registers", None) is self:
+        if wiring.design.registers is self:
             readable = any(self.optional(wiring, each) for each in ("rdata", "prdata"))
             found = RegisterMap(self.registers, *widths, strobes=self.strobes, readable=readable)
-            wiring.register_map = found  # type: ignore[attr-defined, unused-ignore]
+            wiring.register_map = found
             return
         file = RegisterFile(self.registers, wiring, *widths)
 

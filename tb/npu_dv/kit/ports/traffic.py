@@ -77,6 +77,40 @@ class Stalls:
             yield paused
 
 
+ANY_ORDER, ADDRESS_FIRST, DATA_FIRST = ORDERS = ("any", "address_first", "data_first")
+
+
+@tagged("MemoryTraffic")
+@dataclass(frozen=True)
+class MemoryTraffic:
+    """A response comes `latency` cycles after its request, and up to `jitter` more."""
+
+    latency: int = 1
+    jitter: int = 0
+    outstanding: int = 64  # requests in each direction
+    reorder: bool = False  # one id may overtake another
+    interleave: bool = False  # in the middle of a read burst too
+    order: str = ANY_ORDER  # which of a write's channels waits for the other
+    seed: int = 1
+
+    def __post_init__(self) -> None:
+        timed = 1 <= self.latency < 2**24 and 0 <= self.jitter < 2**24
+        if not (timed and 1 <= self.outstanding <= 1024 and self.order in ORDERS):
+            raise ParameterError(f"{self} is out of range")
+
+    def told(self) -> list[str]:
+        longest = f" to {self.latency + self.jitter}" * bool(self.jitter)
+        traits = {
+            f"memory latency {self.latency}{longest}": self.latency + self.jitter > 1,
+            f"{self.outstanding} outstanding": self.outstanding != MemoryTraffic.outstanding,
+            "reordering": self.reorder,
+            "interleaving": self.interleave,
+            "wready only after the address": self.order == ADDRESS_FIRST,
+            "awready only after wvalid": self.order == DATA_FIRST,
+        }
+        return [told for told, holds in traits.items() if holds]
+
+
 @tagged("Traffic")
 @dataclass(frozen=True)
 class Traffic:
@@ -84,6 +118,7 @@ class Traffic:
     sink: Stalls = field(default_factory=Stalls)
     ready_after_valid: bool = False
     only: str | None = None  # the one port that pauses
+    memory: MemoryTraffic = MemoryTraffic()
 
     @classmethod
     def random(cls, chance: float, seed: int, longest: int = 1) -> "Traffic":
@@ -91,7 +126,7 @@ class Traffic:
 
     @property
     def is_calm(self) -> bool:
-        return not (self.source or self.sink or self.ready_after_valid)
+        return not (self.source or self.sink or self.ready_after_valid or self.memory.told())
 
     def reseeded(self, step: int) -> "Traffic":
         """For a later burst of a phase. Only the first waits out the holds."""
@@ -99,7 +134,8 @@ class Traffic:
             replace(n, seed=n.seed + 104_729 * step, holds=n.holds * (not step))
             for n in (self.source, self.sink)
         )
-        return replace(self, source=source, sink=sink)
+        memory = replace(self.memory, seed=self.memory.seed + step)
+        return replace(self, source=source, sink=sink, memory=memory)
 
     def __str__(self) -> str:
         sides = {"source": self.source, "sink": self.sink}.items()
@@ -115,7 +151,8 @@ class Traffic:
             for side, stalls in sides
             if stalls.holds
         ]
-        return ", ".join(parts + ["ready only after valid"] * self.ready_after_valid) or "no stalls"
+        parts += ["ready only after valid"] * self.ready_after_valid + self.memory.told()
+        return ", ".join(parts) or "no stalls"
 
 
 @tagged("Interruption")

@@ -1,6 +1,6 @@
 """What a transport does for a bench."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
@@ -61,10 +61,14 @@ class Exchange:
     probed: Mapping[str, bytes] = field(default_factory=dict)  # each probe's file
     began: int = 0  # the first cycle in which a source could offer a beat
     reset_cycle: int | None = None  # the first of an interruption
+    # From the host: each memory access as a line of the log, with its cycle; and the ports' bins
+    accesses: Callable[[], Iterable[tuple[int, str]]] = tuple
+    hits: Mapping[str, int] = field(default_factory=dict)
 
 
 class Transport(Protocol):
-    cycle: int
+    @property
+    def cycle(self) -> int: ...
 
     async def exchange(self, request: Request) -> Exchange: ...
 

@@ -3,19 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from npu_dv.kit.core.errors import UsageError
-from npu_dv.kit.ports.channel import Channel, Configurator
+from npu_dv.kit.ports.channel import BusRoute, Channel, Configurator
 from npu_dv.kit.ports.design import Design, listed
 from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.fields import limited
+from npu_dv.kit.ports.memory_port import MemoryPort
 from npu_dv.kit.ports.operand import Operand
+from npu_dv.kit.ports.register_map import RegisterMap
 from npu_dv.kit.ports.rtl_types import Module, Pin, RtlType, WiringError
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.kit.ports.verilog import joined, part_of, sized, vector
 from npu_models.numerics.errors import ParameterError
+from npu_models.numerics.layout import Field, Layout
 
 MOST_CHANNELS = 256
 ENABLE = "design_enabled"
@@ -34,6 +38,11 @@ class Wiring:
         self.design, self.module = design, module
         self.channels: dict[str, Channel] = {}
         self.configurators: list[Configurator] = []
+        self.memories: dict[str, MemoryPort] = {}
+        self.register_map: RegisterMap | None = None
+        self.bus_write: BusRoute | None = None
+        self.bus_read: BusRoute | None = None
+        self.interrupts: dict[str, str] = {}  # each pin's channel
         self.declarations: list[str] = []
         self.logic: list[str] = []
         self.longest_delay = 0
@@ -47,7 +56,16 @@ class Wiring:
 
     def _connect(self) -> None:
         design = self.design
-        if not design.all_inputs or not design.all_outputs:
+        if not design.driven and (design.registers or design.interrupt):
+            raise UsageError(
+                "`registers` and `interrupt` are for a driver; subclass DriverBench, or give the "
+                "registers as `settings`"
+            )
+        if design.driven and not (design.all_inputs or design.registers or design.settings):
+            raise UsageError(
+                "a driver needs `registers`, `settings` or a port in `inputs`; add one"
+            )
+        if not design.driven and not (design.all_inputs and design.all_outputs):
             raise UsageError("the design needs a port in `inputs` and one in `outputs`; add them")
         for clock in listed(design.clock):
             self.drive_bit(clock, "clk")
@@ -63,6 +81,18 @@ class Wiring:
                 self._port(name, port, is_input)
         for number, port in enumerate(listed(design.settings)):
             self._port(f"settings{number or ''}", port, True)
+        if design.registers:
+            self._port("registers", design.registers, True)
+            if not self.register_map:
+                raise UsageError("`registers` is no register bus; give AxiLite(...) or Apb(...)")
+        for name, port in design.memories.items():
+            self._port(name, port, False)
+            if name not in self.memories:
+                raise UsageError(f"{name} is no memory port; give Axi4, Obi or Sram")
+        if misplaced := self.memories.keys() - design.memories.keys():
+            raise UsageError(f"{min(misplaced)} is a memory port; move it to `memories`")
+        for number, pin in enumerate(listed(design.interrupt)):
+            self._interrupt(f"interrupt{number or ''}", pin)
         if self.awaiting_done:
             raise UsageError(
                 f"{self.awaiting_done[0]} has a start, and no output has a done; add done="
@@ -102,6 +132,24 @@ class Wiring:
             operands = list(map(self.within_ranges, operands))
         self.add(Channel(name, stream, is_input, tuple(operands)))
 
+    def _interrupt(self, name: str, pin: str) -> None:
+        """A stream with a beat for each rising edge."""
+        level, was = self.read_bit(pin), self.declare(f"{name}_was", 1, 1)
+        self.logic += [
+            f"always @(posedge clk) {was} <= !rst_n || {level};",
+            f"assign {name}_tvalid = rst_n && ({level}) != {was} && {level};",
+            f"assign {name}_tdata = {level};",
+        ]
+        stream = Stream(name, Layout(Field("level", 1)), last=False)
+        plain: dict[str, Any] = dict.fromkeys(("stalls", "stable", "quiet_in_reset"), False)
+        words, unseen = {"tvalid": pin, "tready": "ready"}, ("tready",)
+        self.add(
+            Channel(
+                name, stream, False, configures=True, states=(), words=words, unseen=unseen, **plain
+            )
+        )
+        self.interrupts[pin.removeprefix("!")] = name
+
     def within_ranges(self, operand: Operand) -> Operand:
         limits = self.design.ranges.get(operand.name)
         return operand if limits is None else limited(operand, limits)
@@ -109,6 +157,7 @@ class Wiring:
     def add(self, channel: Channel) -> None:
         if len(self.channels) == MOST_CHANNELS:
             raise UsageError(f"the design has over {MOST_CHANNELS} ports; test a part of it")
+        channel = replace(channel, scored=False) if self.design.driven else channel
         if self.channels.setdefault(channel.name, channel) is not channel:
             raise UsageError(f"two ports are named {channel.stream.prefix}; rename one")
 
@@ -220,11 +269,14 @@ class Wiring:
 
     @property
     def unchecked(self) -> list[str]:
-        return [
+        names = [
             name
             for pin, offset, bits in self.unread
             for name in _named(pin.name, pin.type, offset, bits)
         ]
+        for port in self.memories.values():
+            names += [*port.unchecked, *(f"the rule '{n}' on {port.name}" for n in port.waived)]
+        return names + (self.register_map.unchecked if self.register_map else [])
 
     @cached_property
     def sources(self) -> list[Channel]:

@@ -99,7 +99,7 @@ async def _play(case: Case, bench: Bench, harness: Any, record: bool) -> Outcome
 
 
 async def _try_mutants(case: Case, mutants: tuple[int, ...], bench: Bench, harness: Any) -> Outcome:
-    bursts, killed = list(bursts_of(case, bench)), {}
+    bursts, killed = [] if bench.design.driven else list(bursts_of(case, bench)), {}
 
     async def trial(mutant: int) -> Failure | None:
         harness.mutant.value = mutant

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.run.follow_up import follow_up
@@ -36,13 +34,13 @@ def shrink(failed: Result, runner: Runner) -> Result:
 
 def case_counts(job: Job) -> dict[str, int]:
     bench, case = job.bench, job.case()
-    counts = dict.fromkeys(("operations", "input beats", "output values"), 0)
+    sent = "input values" if bench.design.driven else "input beats"
+    counts = dict.fromkeys(("operations", sent, "output values"), 0)
     for phase in case.phases:
-        expected = [each for operation in phase.operations for each in bench.expect(operation)]
-        beats = sum(len(n) for each in phase.operations for n in bench.encode(each).values())
+        given, compared = map(sum, zip(*map(bench.sizes, phase.operations), strict=True))
         counts["operations"] += len(phase.operations)
-        counts["input beats"] += min(beats, phase.cut or beats)
-        counts["output values"] += sum(int(np.size(e.values)) for e in expected if not e.render)
+        counts[sent] += min(given, phase.cut or given)
+        counts["output values"] += compared
     return counts
 
 

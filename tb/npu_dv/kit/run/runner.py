@@ -232,6 +232,7 @@ class Runner:
 
     def spec(self, job: Job, waves: bool) -> BuildSpec:
         target, bulk = self.target(job), job.transport == BULK and self.simulator.bulk
+        bulk = self.simulator.steps_host if target.design.is_hosted else bulk
         design = target.design if bulk else replace(target.design, probes=())
         level = 2 if bulk and not waves else 0
         return self._adapt(BuildSpec(design, target.module, bulk, waves, level, data=target.data))

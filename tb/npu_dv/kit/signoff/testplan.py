@@ -9,6 +9,7 @@ from typing import Any
 
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.loading import BenchRef
+from npu_dv.kit.bench.register_tests import register_tests
 from npu_dv.kit.bench.sampler import Sampler
 from npu_dv.kit.check.bins import scored
 from npu_dv.kit.core.errors import UsageError
@@ -76,6 +77,10 @@ def _features(bench: Bench) -> list[Feature]:
 
 def _comes_free(name: str, bench: Bench) -> bool:
     """Whether the kit gave the bench this test or bin."""
+    if name.partition(".")[0] in bench.wiring.memories:
+        return True
+    if bench.design.driven:
+        return name.startswith("stall.") or name in register_tests(bench)
     if not bench.free_stimulus:
         return False
     if name in bench.tests():

@@ -7,7 +7,7 @@ import signal
 import subprocess
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_dv.kit.core.room import NO_ROOM, no_room, require_room
 from npu_dv.kit.ports.includes import included_files
 from npu_dv.kit.sim import cache
+from npu_dv.kit.sim.host_library import host_library
 from npu_dv.kit.sim.simulator import FOLDER, Recipe, Simulator
 from npu_dv.kit.sim.simulators import require_fit
 from npu_dv.kit.sim.slots import Slots, Stop
@@ -38,6 +39,7 @@ class Build:
     folder: Path
     served: bool
     lease: cache.Lease
+    host: tuple[Path, cache.Lease] | None = None  # its library, if the design is hosted
 
     def command(self, seed: int, plusargs: Sequence[str]) -> list[str]:
         return self.simulator.command(self.folder, self.spec, seed, plusargs)
@@ -53,7 +55,8 @@ class Builder:
     def build(self, spec: BuildSpec, on_build: Callable[[str], None] = lambda _: None) -> Build:
         require_fit(self.simulator, spec.design)
         try:
-            return self._build(spec, on_build)
+            built = self._build(spec, on_build)
+            return replace(built, host=host_library(self.tools)) if spec.design.is_hosted else built
         except InterruptedError:
             raise
         except OSError as error:
@@ -73,7 +76,9 @@ class Builder:
             with self._alone_in(home):
                 if not (home / _DONE).exists():
                     on_build(
-                        design.top + ", per beat" * (not spec.bulk) + ", for waves" * spec.waves
+                        design.top
+                        + ", per beat" * (not spec.bulk and not design.is_hosted)
+                        + ", for waves" * spec.waves
                     )
                     unknown = self._compile(spec, recipe, home / _BUILT, stamps)
                     if changed := stamps.changed():

@@ -16,6 +16,7 @@ from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.core.room import require_room, watch_room
 from npu_dv.kit.ports.design import VERILOG
 from npu_dv.kit.ports.harness import HARNESS
+from npu_dv.kit.ports.host.core import LIBRARY_VARIABLE
 from npu_dv.kit.ports.transport import CLOCK_NS, PULSE_FILE, STOP_FILE
 from npu_dv.kit.sim.build import Build
 from npu_dv.kit.sim.embedding import embedding_environment
@@ -59,6 +60,7 @@ def simulate(
         "COCOTB_RESULTS_FILE": str(_RESULTS_FILE),
         "COCOTB_RANDOM_SEED": "1",  # nothing draws from it: a job has its own seed
         SIMULATOR_VARIABLE: simulator.name,
+        **({LIBRARY_VARIABLE: str(build.host[0])} if build.host else {}),
         **simulator.environment,
     }
     (launch.folder / _RESULTS_FILE).unlink(missing_ok=True)

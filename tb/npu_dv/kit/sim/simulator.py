@@ -42,6 +42,7 @@ class Simulator(ABC):
     fetched: ClassVar[bool] = False  # it is one of the pinned tools
     tested: ClassVar[bool] = False
     bulk: ClassVar[bool] = True  # else every test goes a beat at a time
+    steps_host: ClassVar[bool] = False  # by DPI; else Python does, a cycle at a time
     slow: ClassVar[bool] = False  # it gets the tests' small forms
     forks: ClassVar[bool] = False  # a copy of its process can go on simulating
     measures_coverage: ClassVar[bool] = False

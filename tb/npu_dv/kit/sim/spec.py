@@ -7,6 +7,7 @@ from pathlib import Path
 
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.harness import TRACERS, TRANSACTORS, harness_source
+from npu_dv.kit.ports.host.harness import hosted_source
 from npu_dv.kit.ports.rtl_types import Module
 from npu_dv.kit.ports.wiring import Wiring
 
@@ -30,13 +31,16 @@ class BuildSpec:
     @cached_property
     def harness(self) -> str:
         """In SystemVerilog."""
+        if self.design.is_hosted:
+            return hosted_source(self.wiring, by_dpi=self.bulk, mutants=self.mutants)
         return harness_source(self.wiring, bulk=self.bulk, mutants=self.mutants)
 
     @property
     def transactors(self) -> tuple[Path, ...]:
         """The files that the harness needs, which come before the design's."""
         return (
-            *(*TRANSACTORS, *(n.source for n in self.design.probes)) * self.bulk,
+            *(*TRANSACTORS, *(n.source for n in self.design.probes))
+            * (self.bulk and not self.design.is_hosted),
             *TRACERS * self.waves,
         )
 

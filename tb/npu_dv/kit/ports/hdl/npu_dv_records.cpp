@@ -1,4 +1,7 @@
-// The sources' and the sinks' files on Verilator, whose $fread and $fwrite go a byte at a time.
+// The sources' and the sinks' files on Verilator, whose $fread and $fwrite go a byte at a time; and
+// its way to the host.
+#include <dlfcn.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -23,6 +26,13 @@ struct Records {
 }  // namespace
 
 extern "C" {
+// Python has loaded the host before the first clock edge.
+int npu_dv_step(const svBitVecVal* seen, svBitVecVal* driven) {
+    using Step = int (*)(const svBitVecVal*, svBitVecVal*);
+    static const Step step = reinterpret_cast<Step>(dlsym(RTLD_DEFAULT, "npu_dv_host_step"));
+    return step(seen, driven);
+}
+
 void* npu_dv_open(const char* name, const char* mode) { return new Records(name, mode); }
 
 void npu_dv_read(void* handle, svBitVecVal* record, int bytes) {

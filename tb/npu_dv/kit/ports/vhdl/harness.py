@@ -3,6 +3,7 @@
 import re
 
 from npu_dv.kit.ports.harness import HARNESS, expecting, latency_lines, per_beat_lines, wave_signals
+from npu_dv.kit.ports.host.harness import vector_lines
 from npu_dv.kit.ports.instance import SHELL
 from npu_dv.kit.ports.verilog import part_of, vector
 from npu_dv.kit.ports.vhdl.translation import Translation, identifier
@@ -19,8 +20,11 @@ architecture harness of {HARNESS} is"""
 
 def harness_source(wiring: Wiring, *, waves: bool) -> str:
     pins = wiring.module.pins.values()
-    lines = [*per_beat_lines(wiring), *(f"wire {vector(n.type.bits)}{n.wire};" for n in pins)]
-    lines += [*wiring.declarations, *wiring.logic, *latency_lines(wiring)]
+    before, after = per_beat_lines(wiring), latency_lines(wiring)
+    if wiring.design.is_hosted:
+        before, after = vector_lines(wiring)
+    lines = [*before, *(f"wire {vector(n.type.bits)}{n.wire};" for n in pins)]
+    lines += [*wiring.declarations, *wiring.logic, *after]
     lines += wave_signals(wiring) * waves
     for pin in filter(wiring.drives, pins):
         for offset, bits, value in wiring.parts(pin):

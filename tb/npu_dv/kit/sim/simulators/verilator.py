@@ -18,6 +18,7 @@ _MAIN = Path(__file__).resolve().parents[1] / "main.cpp"
 _HEADERS = _MAIN.with_name("headers.mk")
 _COCOTB_MAIN = cocotb_tools.config.share_dir / "lib" / "verilator" / "verilator.cpp"
 _PROGRAM = "simulation"
+_LATER_TASKS = re.compile(rb"\$(error|fatal|warning|info|bits|urandom\w*|sformatf|countones)\b")
 
 
 class Verilator(Simulator):
@@ -26,7 +27,7 @@ class Verilator(Simulator):
     oldest = "5.042"
     how_to_get = f"install {oldest} or later, or unset NPU_DV_TOOLS to have it fetched"
     rank = 0
-    fetched = tested = forks = measures_coverage = True
+    fetched = tested = forks = steps_host = measures_coverage = True
     environment = {"COCOTB_TRUST_INERTIAL_WRITES": "1"}  # noqa: RUF012
     error = r"%Error|%Fatal"
     error_time = r"^\[(\d+)\]"
@@ -62,7 +63,7 @@ class Verilator(Simulator):
         words += ["-Wno-ENUMVALUE"]  # the harness drives enums from plain bits
         words += ["--top-module", HARNESS, "--prefix", "Vtop", "-Mdir", ".", "-o", _PROGRAM]
         words += ["-CFLAGS", "-DVL_USER_STOP", "-LDFLAGS", "-Lcocotb -lcocotbvpi_verilator"]
-        words += ["-LDFLAGS", "-Wl,-rpath-link,cocotb"]
+        words += ["-LDFLAGS", "-Wl,-rpath-link,cocotb -ldl"]
         # conda's compiler does not look in its own prefix, which has what FST needs.
         prefix = Path(tools.which(self.program) or "/bin/none").parents[1]
         if (prefix / "conda-meta").is_dir():
@@ -96,8 +97,14 @@ class Verilator(Simulator):
 def source_arguments(design: Design) -> list[str]:
     arguments = [f"-I{folder}" for folder in design.include_folders]
     arguments += [f"-D{name}={value}" for name, value in design.defines.items()]
-    arguments += ["+1364-2005ext+v"] * (not design.system_verilog)
+    arguments += ["+1364-2005ext+v"] * (not design.system_verilog and not _has_later_tasks(design))
     return [*arguments, *map(str, design.sources)]
+
+
+def _has_later_tasks(design: Design) -> bool:
+    """Much Verilog calls $error and the like, which Verilator knows only in SystemVerilog."""
+    plain = (Path(each).read_bytes() for each in design.sources if design.is_verilog_2005(each))
+    return any(_LATER_TASKS.search(re.sub(rb"//.*", b"", text)) for text in plain)
 
 
 def ccache_settings(folder: Path | str) -> dict[str, str]:

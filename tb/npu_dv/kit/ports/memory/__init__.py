@@ -1,0 +1,1 @@
+"""The kinds of port through which a design reaches memory."""
