@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from npu_dv.inference.accelerator import Accelerator
     from npu_dv.kit.bench.bench import Bench
     from npu_dv.kit.bench.draw import Draw
     from npu_dv.kit.bench.driver_bench import DriverBench
@@ -33,10 +34,13 @@ if TYPE_CHECKING:
     from npu_dv.kit.ports.systemrdl import read_systemrdl
     from npu_dv.kit.ports.traffic import MemoryTraffic, Stalls, Traffic
     from npu_dv.kit.ports.verilog import Verilog
+    from npu_dv.operators.layers.limits import Limits
+    from npu_dv.operators.layers.view import LayerView
     from npu_dv.operators.stimulus import OperatorStimulus
     from npu_models.numerics.layout import Field, Lanes, Layout
 
 __all__ = [
+    "Accelerator",
     "Apb",
     "Axi4",
     "AxiLite",
@@ -58,7 +62,9 @@ __all__ = [
     "Host",
     "Id",
     "Lanes",
+    "LayerView",
     "Layout",
+    "Limits",
     "Mask",
     "MemoryTraffic",
     "Obi",
@@ -89,6 +95,7 @@ __all__ = [
 
 # Loaded on first use, as importing cocotb would slow every command and every pytest run.
 _HOMES = {
+    "npu_dv.inference.accelerator": ("Accelerator",),
     "npu_dv.kit.bench.bench": ("Bench",),
     "npu_dv.kit.bench.draw": ("Draw",),
     "npu_dv.kit.bench.driver_bench": ("DriverBench",),
@@ -118,6 +125,8 @@ _HOMES = {
     "npu_dv.kit.ports.systemrdl": ("read_systemrdl",),
     "npu_dv.kit.ports.traffic": ("MemoryTraffic", "Stalls", "Traffic"),
     "npu_dv.kit.ports.verilog": ("Verilog",),
+    "npu_dv.operators.layers.limits": ("Limits",),
+    "npu_dv.operators.layers.view": ("LayerView",),
     "npu_dv.operators.stimulus": ("OperatorStimulus",),
     "npu_models.numerics.layout": ("Field", "Lanes", "Layout"),
 }

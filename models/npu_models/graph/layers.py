@@ -40,6 +40,7 @@ class Layer:
     inputs: tuple[int, ...]
     output: int
     label: str = ""  # what messages call it, if not by its place in the graph
+    declined: str = ""  # why an accelerator leaves it to the reference, on the host
 
 
 @dataclass(frozen=True, eq=False)

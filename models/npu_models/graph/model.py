@@ -48,10 +48,19 @@ class Step:
     refusal: str = ""  # why the NPU cannot run it
     listed: bool = True  # else it only takes wide values apart into bytes, or puts them together
     shape: Shape | None = None  # of its result, where that is not its last layer's
+    works_for: int | None = None  # an earlier operator that is reported to do its work
 
     @property
     def on_host(self) -> bool:
         return bool(self.convert or self.refusal)
+
+    @property
+    def owner(self) -> int:
+        return self.number if self.works_for is None else self.works_for
+
+    @property
+    def declined(self) -> str:
+        return next((layer.declined for layer in self.layers if layer.declined), "")
 
     @property
     def label(self) -> str:
@@ -90,8 +99,10 @@ class Model:
     def refusals(self) -> str:
         """Names every operator that the NPU cannot run, with the reason."""
         places: dict[str, list[str]] = {}
-        for step in self.refused:
-            places.setdefault(f"{step.name}: {step.refusal}", []).append(str(step.number))
+        names = {step.number: step.name for step in self.steps}
+        for step in self.steps:
+            if why := step.refusal or step.declined:
+                places.setdefault(f"{names[step.owner]}: {why}", []).append(str(step.owner))
         lines = (f"  {reason} (layer {', '.join(where)})" for reason, where in places.items())
         return "\n".join(["the NPU cannot run these operators:", *lines])
 

@@ -3,16 +3,20 @@
 import argparse
 
 from npu_dv.commands import options
+from npu_dv.commands.suites import users_suite
+from npu_dv.inference.accelerator import Accelerator
 from npu_dv.inference.device import Device
+from npu_dv.inference.their_npu import TheirNpu
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.run.runner import Settings
 from npu_dv.npu.graph_run import OurNpu
 
 LATENCY = 20
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
-    about = "npu_top on its streams (the default), or behind its registers and DMA"
-    parser.add_argument("--block", choices=("top", "soc"), help=about)
+    about = "top (the default), or soc for it behind registers and a DMA; or a bench of --design"
+    parser.add_argument("--block", type=str.strip, help=about)
     options.add_design(parser)
 
 
@@ -29,10 +33,38 @@ def device_of(arguments: argparse.Namespace) -> Device:
     given = getattr(arguments, "memory_latency", None)
     latency = given or LATENCY
     if arguments.design:
-        raise UsageError("--design cannot run a model yet")
+        return _theirs(arguments, latency)
+    if arguments.block not in (None, "top", "soc"):
+        raise UsageError(f"--block: a model runs on top or soc, not on {arguments.block!r}")
     config = options.npu_config(arguments.params)
     if arguments.block == "soc":
         raise UsageError(f"--block soc cannot run a model yet, at a latency of {latency} or any")
     if given:
         raise UsageError("npu_top has no memory port; give --memory-latency with --block soc")
     return OurNpu(config)
+
+
+def _theirs(arguments: argparse.Namespace, latency: int) -> TheirNpu:
+    path, suite = arguments.design, users_suite(arguments.design, arguments.params)
+    chosen = suite.chosen([arguments.block] if arguments.block else [])
+    refs = [ref for ref in chosen if isinstance(ref.bench, Accelerator)]
+    if not refs:
+        raise UsageError(
+            f"{path}: {chosen[0].name} is no Accelerator, so it cannot run a model; define "
+            "`class Mine(npu_dv.Accelerator)`, as docs/accelerator.md shows"
+        )
+    if len(refs) > 1:
+        names = ", ".join(ref.name for ref in refs)
+        raise UsageError(f"{path}: it has several accelerators; give --block with one of {names}")
+    if getattr(arguments, "against", None) and hasattr(refs[0].bench, "expected_result"):
+        raise UsageError(
+            f"{path}: --against cannot explain its expected_result; leave one of them out"
+        )
+    return TheirNpu(refs[0], latency)
+
+
+def settings_for(device: Device, arguments: argparse.Namespace) -> Settings:
+    """With a simulator for the design's language, unless one was named."""
+    return options.settings(arguments).suited_to(
+        [device.ref] if isinstance(device, TheirNpu) else []
+    )

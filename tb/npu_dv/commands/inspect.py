@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from npu_dv.commands import devices
+from npu_dv.inference.model_table import split
 from npu_dv.inference.plan import Plan, read_with_host
 from npu_dv.kit.run import console
 from npu_models.frontends import naming
@@ -20,7 +21,8 @@ def main(arguments: argparse.Namespace) -> int:
     device = devices.device_of(arguments)
     model = read_with_host(arguments.model, device.limits, allow_host=False)
     with naming(arguments.model):
-        layers = Plan(model, device).layers
+        plan = Plan(model, device)
+    model, layers = plan.model, plan.layers
     steps = (step for step in model.steps if step.listed)
     rows = (
         (
@@ -33,9 +35,12 @@ def main(arguments: argparse.Namespace) -> int:
         for step, layer in zip(steps, layers, strict=True)
     )
     console.table(("layer", "shape", "device", "profile 1", "MACs"), rows, left=4)
-    if count := len(model.refused):
+    if arguments.design:
+        console.say(split(layers))
+    if count := sum(bool(step.refusal or step.declined) for step in model.steps):
+        could_share = (model.content or not model.refused) and (plan.rtl_layers or model.refused)
         to_host = "`npu-dv run --allow-host` leaves them to the host"
-        remedy = model.advice or (to_host if model.content else "Rebuild the model without them")
+        remedy = model.advice or (to_host if could_share else "Rebuild the model without them")
         console.say(f"The NPU cannot run {count} of these operators. {remedy}.")
     return 0
 

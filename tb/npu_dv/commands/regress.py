@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     if arguments.cases and not arguments.cases.is_dir():
         raise UsageError(f"{arguments.cases}: no such folder; CASES names one with kept cases")
-    if arguments.models and arguments.block and "top" not in arguments.block:
+    if arguments.models and not arguments.design and "top" not in (arguments.block or ["top"]):
         raise UsageError("MODELS run on the top; add top to BLOCK, or leave BLOCK out")
     selection = Selection(
         suite=suite_of(arguments, arguments.models, arguments.seed),

@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--against", choices=RUNTIMES, help="also compare each layer with this runtime")
     devices.add_device(parser)
     devices.add_memory_latency(parser)
-    options.add_simulation(parser)
+    options.add_simulation(parser, sim="")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -62,7 +62,7 @@ def main(arguments: argparse.Namespace) -> int:
             arguments.labels, model, len(inputs[0])
         )
         with console.Progress(len(inputs[0]) * len(plan.graphs), "inferences") as progress:
-            runner = Runner(options.settings(arguments), progress.building)
+            runner = Runner(devices.settings_for(device, arguments), progress.building)
             run = plan.run(
                 inputs,
                 runner,
@@ -87,7 +87,7 @@ def main(arguments: argparse.Namespace) -> int:
         paths.write_text(arguments.json, json.dumps(report, indent=1) + "\n")
     if arguments.lost_cycles:
         model_table.show_lost_cycles(run)
-    model_table.show(run, model, runner.settings, against, disputed=disputed)
+    model_table.show(run, plan.model, runner.settings, against, disputed=disputed)
     return exit_status(run.results) or int(disputed)
 
 

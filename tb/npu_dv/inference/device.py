@@ -6,7 +6,7 @@ from typing import Protocol
 
 from npu_dv.kit.run.runner import Result, Runner
 from npu_models import Graph
-from npu_models.graph.model import DeviceLimits
+from npu_models.graph.model import DeviceLimits, Model
 from npu_models.numerics.arrays import Array
 
 # What the MAC array can be doing in a cycle of a convolution
@@ -26,6 +26,9 @@ class GraphRun:
 class Device(Protocol):
     mac_units: int
     limits: DeviceLimits
+
+    def fitted(self, model: Model) -> Model:
+        """With this NPU's rounding, and with the layers marked that it declines."""
 
     def devices(self, graph: Graph) -> Sequence[str]:
         """`rtl` for each layer that takes cycles. Raises ModelError if the graph does not fit."""

@@ -1,8 +1,10 @@
 """What `npu-dv run` prints."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from npu_dv.inference.plan import ModelRun
+from npu_dv.inference.plan import LayerReport, ModelRun
 from npu_dv.kit.run import console
 from npu_dv.kit.run.follow_up import by_signature
 from npu_dv.kit.run.note import failure_note
@@ -63,16 +65,28 @@ def show(
             console.say(f"waves: {waves}")
         count = f"{len(run.cycles)} inference{'s' * (len(run.cycles) > 1)}"
         which = "layer on the RTL" if any(layer.reason for layer in run.layers) else "layer"
-        console.say(
-            f"PASSED: {count} on {settings.sim}, every {which} equal to the reference", "bold green"
-        )
+        verdict = f"PASSED: {count} on {settings.sim}, every {which} equal to the reference"
+        shared = any(step.declined for step in model.steps)
+        console.say(verdict + f"; {split(run.layers)}" * shared, "bold green")
+
+
+def split(layers: Sequence[LayerReport]) -> str:
+    ours, hosts = ([n for n in layers if n.device == device] for device in ("rtl", "host"))
+    told = f"{len(ours)} layer{'s' * (len(ours) != 1)} on the RTL and {len(hosts)} on the host"
+    macs, all_macs = (sum(layer.macs for layer in each) for each in (ours, layers))
+    return told + f", with {macs * 100 // max(all_macs, 1)}% of the MACs on the RTL" * (
+        all_macs > 0
+    )
 
 
 def _layers(run: ModelRun) -> None:
     def utilization(macs: int, cycles: float) -> str:
-        return f"{macs / (cycles * run.mac_units):.0%}" if macs and cycles else "-"
+        return (
+            f"{macs / (cycles * run.mac_units):.0%}" if macs and cycles and run.mac_units else "-"
+        )
 
-    macs, cycles = sum(layer.macs for layer in run.layers), round(np.mean(run.cycles or [0]))
+    macs = sum(layer.macs for layer in run.layers if layer.device != "host")
+    cycles = round(np.mean(run.cycles or [0]))
     rows: list[tuple[object, ...]] = [
         (
             f"{index} {layer.op}",

@@ -24,6 +24,7 @@ from npu_models.numerics.distance import Distance, distance
 from npu_models.reference.vector import Vector
 
 CONVERSION = "converts the model's own input or output"
+ON_THE_REFERENCE = "run on the reference"
 
 
 @dataclass
@@ -53,7 +54,7 @@ class ModelRun:
 
     @property
     def passed(self) -> bool:
-        return all(result.passed for result in self.results)
+        return bool(self.results) and all(result.passed for result in self.results)
 
     def as_json(self) -> dict[str, Any]:
         layers = map(asdict, self.layers)
@@ -87,23 +88,36 @@ class Plan:
     """Where each operator will run. Raises ModelError if the model is too large."""
 
     def __init__(self, model: Model, device: Device) -> None:
+        model = device.fitted(model)
         self.model, self.device, self.stages = model, device, model.stages()
         self.layers = [_report(model, step) for step in model.steps if step.listed]
-        self._owners = {n.output: step.number for step in model.steps for n in step.layers}
+        self._owners = {n.output: step.owner for step in model.steps for n in step.layers}
         for graph in self.graphs:
             for index, where in enumerate(device.devices(graph)):
                 report = self.layers[self._owners[graph.layers[index].output]]
                 report.macs += graph.macs(index)
                 report.device = "rtl" if where == "rtl" else report.device
+                if why := graph.layers[index].declined:
+                    report.device, report.reason = "host", f"{why}; {ON_THE_REFERENCE}"
 
     @property
     def graphs(self) -> list[Graph]:
         return [stage for stage in self.stages if isinstance(stage, Graph)]
 
+    @property
+    def rtl_layers(self) -> int:
+        return sum(layer.device == "rtl" for layer in self.layers)
+
     def require_runnable(self, *, allow_host: bool) -> None:
         model = self.model
-        could_share = bool(self.graphs and model.content)
-        if model.refused and not (allow_host and could_share):
+        declined = any(step.declined for step in model.steps)
+        if declined and not self.rtl_layers:
+            raise ModelError(
+                f"{model.refusals()}\nNo layer is left for the RTL; give a model with some that "
+                "the bench `takes`"
+            )
+        could_share = bool(self.graphs and (model.content or not model.refused))
+        if (model.refused or declined) and not (allow_host and could_share):
             remedies = [model.advice or "Rebuild the model without them"]
             remedies += ["Or add --allow-host to run them on the host"] * could_share
             raise ModelError("\n".join([model.refusals(), *remedies]))

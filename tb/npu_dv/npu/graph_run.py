@@ -16,6 +16,7 @@ from npu_dv.npu.top.model_record import joined_records
 from npu_dv.operators.operation import Operation
 from npu_models import Graph, ModelError, NpuConfig, compile_graph
 from npu_models.compiler.bands import limits_of
+from npu_models.graph.model import Model
 from npu_models.numerics.arrays import Array
 
 BEATS_PER_PHASE = 1 << 17  # bounds a simulator's memory, however many inferences there are
@@ -83,6 +84,9 @@ class OurNpu:
     def __init__(self, config: NpuConfig | None = None) -> None:
         self.config = config or NpuConfig()
         self.mac_units, self.limits = self.config.mac_units, limits_of(self.config)
+
+    def fitted(self, model: Model) -> Model:
+        return model
 
     def devices(self, graph: Graph) -> Sequence[str]:
         return compile_graph(graph, self.config, store_layers=True).devices

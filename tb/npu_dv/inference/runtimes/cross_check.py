@@ -12,6 +12,7 @@ from npu_dv.operators.operation import with_members
 from npu_models import AveragePool, Layer, ModelError, Pad, Softmax, Window
 from npu_models.graph.model import Model, Step
 from npu_models.numerics.arrays import INT8, Array
+from npu_models.numerics.fixed_point import DOUBLE
 from npu_models.reference.operator import Trace
 
 MOST_INFERENCES = 10
@@ -114,6 +115,12 @@ def _known_roundings(
         return bool(np.abs(real.clip(*bounds).ravel() - theirs).max() <= 0.5 + slack)
 
     if requant := getattr(operator, "requant", None):
+        if requant.rounding != DOUBLE:
+            usual = with_members(operator, {"rounding": DOUBLE}).trace_batch(*inputs)
+            yield (
+                f"it rounds as tflite-micro does, and the design by `{requant.rounding}`",
+                np.array_equal(usual["result"].ravel(), theirs),
+            )
         ties_up = with_members(operator, {"rounding": "ties_up"}).trace_batch(*inputs)
         yield (
             "it rounds the last shift's ties up",

@@ -1,0 +1,1 @@
+"""Whole layers for an accelerator of a user's: its limits, what its driver sees, and tests."""
