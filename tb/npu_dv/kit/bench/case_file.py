@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from npu_dv.kit.bench import task  # noqa: F401 - a case may hold one, so its tag must be known
 from npu_dv.kit.bench.case import Case
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.loading import BenchRef

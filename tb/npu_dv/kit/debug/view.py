@@ -21,6 +21,7 @@ from npu_dv.kit.ports.wiring import Wiring
 
 DEEPEST_STAGE = 3
 MOST_SIGNALS_IN_A_STAGE = 60
+_SIDEBANDS = ("lock", "cache", "prot", "qos", "region", "user", "atop")
 _SIGNED = re.compile(
     r"\b(?:int8_t|int32_t|integer|signed\b\s*(?:\[[^\]]*\])?)\s+((?:\w+(?:\[\d+\])?\s*,\s*)*\w+)"
 )
@@ -119,7 +120,8 @@ def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
         for name, _, slot, n in fields:
             is_raw = slot.field.bits > 64 or channel.memory or (channel.configures and driven)
             form = "hex" if is_raw else "signed" if slot.field.signed else "unsigned"
-            (shown if n == lane % slot.count else folded).append(
+            is_sideband = channel.memory and slot.field.name in _SIDEBANDS
+            (shown if n == lane % slot.count and not is_sideband else folded).append(
                 Signal(found[name].full_name, slot.field.bits, form)
             )
         if not driven and channel is wiring.outputs[-1]:
