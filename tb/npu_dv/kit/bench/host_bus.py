@@ -107,7 +107,8 @@ class Bus(Waits):
             self._core.queue_numbers(name, each)
 
         def awaited() -> str:
-            address = accesses[len(self._replies(route))]["address"]
+            # The wait may be stopped in the very cycle of the last response.
+            address = accesses[min(len(self._replies(route)), len(accesses) - 1)]["address"]
             return f"the response to the {what} {address:#x}"
 
         await self._wait(Until.BEATS, route.reply, len(accesses), awaited)
