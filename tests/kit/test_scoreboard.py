@@ -86,7 +86,7 @@ def test_random_stimulus_keeps_most_results_off_the_rails(block):
     assert np.mean((values > -128) & (values < 127)) > 0.75
 
 
-@pytest.mark.parametrize("block", BENCHES)
+@pytest.mark.parametrize("block", [each for each in BENCHES if each != "soc"])
 def test_a_case_depends_only_on_its_seed_and_survives_saving(block, tmp_path):
     bench = BENCHES[block]()
 

@@ -9,7 +9,7 @@ from npu_dv.inference.device import Device
 from npu_dv.inference.their_npu import TheirNpu
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run.runner import Settings
-from npu_dv.npu.graph_run import OurNpu
+from npu_dv.npu.graph_run import OurNpu, OurSoc
 
 LATENCY = 20
 
@@ -38,7 +38,7 @@ def device_of(arguments: argparse.Namespace) -> Device:
         raise UsageError(f"--block: a model runs on top or soc, not on {arguments.block!r}")
     config = options.npu_config(arguments.params)
     if arguments.block == "soc":
-        raise UsageError(f"--block soc cannot run a model yet, at a latency of {latency} or any")
+        return OurSoc(config, latency)
     if given:
         raise UsageError("npu_top has no memory port; give --memory-latency with --block soc")
     return OurNpu(config)

@@ -31,6 +31,7 @@ def main(arguments: argparse.Namespace) -> int:
     refs = [
         *suite.refs,
         *(block_ref("top", each) for each in OTHER_CONFIGS if not arguments.design),
+        *(block_ref("soc", each) for each in OTHER_CONFIGS[-1:] if not arguments.design),
     ]
     wirings = [Target.of(ref.bench, arguments.rtl).wiring for ref in refs]
     complaints = [

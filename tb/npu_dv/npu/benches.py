@@ -1,14 +1,15 @@
-"""Our benches by name: one for each block, and one for the whole NPU."""
+"""Our benches by name: one for each block, for the whole NPU, and for that in its chip."""
 
 from npu_dv.kit.bench.case import Case
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.npu.block import Block, all_blocks
+from npu_dv.npu.soc.bench import SocBench
 from npu_dv.npu.top.bench import TopBench
 from npu_dv.operators.described import operator_bench
 from npu_models import NpuConfig
 
-BENCHES: dict[str, type[Block]] = all_blocks() | {TopBench.name: TopBench}
+BENCHES: dict[str, type[Block]] = all_blocks() | {n.name: n for n in (TopBench, SocBench)}
 
 
 def block_ref(block: str, config: NpuConfig | None = None) -> BenchRef:

@@ -17,6 +17,7 @@ CELL_PROOFS = {
     "rounding_shift": ("npu_pkg", "The rounding shift equals the specification for all inputs"),
     "clamp": ("npu_pkg", "The clamp equals the specification for all inputs"),
     "packet_number": ("npu_decoder", "A reply's packet number counts through all its 24 bits"),
+    "bursts": ("npu_soc_bursts", "No burst of the DMA crosses 4 KiB, or outruns its words"),
 }
 
 

@@ -1,16 +1,19 @@
 """Runs a graph on the RTL and scores every layer against the reference."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from npu_dv.inference.device import GraphRun
 from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.bench.job import Job
-from npu_dv.kit.ports.traffic import Traffic
+from npu_dv.kit.bench.task import Task
+from npu_dv.kit.ports.traffic import MemoryTraffic, Traffic
 from npu_dv.kit.run.follow_up import follow_up
 from npu_dv.kit.run.runner import Runner
 from npu_dv.npu.benches import job_of
+from npu_dv.npu.soc.scenario import Scenario
 from npu_dv.npu.top.inference import Inference, program_of
 from npu_dv.npu.top.model_record import joined_records
 from npu_dv.operators.operation import Operation
@@ -33,8 +36,12 @@ def graph_jobs(
     seed: int,
     cores: int,
     name: str = "model",
+    latency: int | None = None,
 ) -> list[Job]:
-    """Shares the inferences out. Raises ModelError if the graph does not fit the NPU."""
+    """Shares the inferences out: to npu_top or, with a memory's latency, to npu_soc.
+
+    Raises ModelError if the graph does not fit the NPU.
+    """
     inference, count = Inference(graph), len(inputs[0])
     program = program_of(inference, config)
     work = program.beats + sum(map(graph.macs, range(len(graph.layers)))) // config.mac_units
@@ -46,16 +53,30 @@ def graph_jobs(
             operation = Operation(
                 inference, tuple(x[start : min(end, start + step)] for x in inputs)
             )
-            phases.append(Phase((operation,), Traffic.random(stall, seed + start)))
-        jobs.append(job_of(Case("top", name, seed + first, tuple(phases), config), record=True))
+            phases.append(_phase(operation, stall, seed + start, latency))
+        case = Case("top" if latency is None else "soc", name, seed + first, tuple(phases), config)
+        jobs.append(job_of(case, record=True))
     return jobs
+
+
+def _phase(model: Operation, stall: float, seed: int, latency: int | None) -> Phase:
+    traffic = Traffic.random(stall, seed)
+    if latency is None:
+        return Phase((model,), traffic)
+    task = Task({"scenario": Scenario(model, recorded=True)}, seed)
+    return Phase((task,), replace(traffic, memory=MemoryTraffic(latency)))
+
+
+def _model_of(phase: Phase) -> Operation:
+    (operation,) = phase.operations
+    return operation.values["scenario"].model if isinstance(operation, Task) else operation
 
 
 def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) -> GraphRun:
     """Raises ModelError if the model overflows, in the RTL and in the reference alike."""
     results = sorted(runner.run(jobs, advance), key=lambda result: result.job.seed)
     results = follow_up(results, runner)
-    graph = jobs[0].case().phases[0].operations[0].operator.graph
+    graph = _model_of(jobs[0].case().phases[0]).operator.graph
     records = [record for result in results for record in result.outcome.records]
     layers = len(graph.layers)
     if not records:
@@ -67,7 +88,7 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
             "reference alike; requantize the model so that its biases and scales are smaller"
         )
     phases, done = (phase for job in jobs for phase in job.case().phases), len(whole.cycles)
-    complete = done == sum(len(phase.operations[0].inputs[0]) for phase in phases)
+    complete = done == sum(len(_model_of(phase).inputs[0]) for phase in phases)
     return GraphRun(
         whole.outputs if complete else None,
         whole.cycles.tolist(),
@@ -80,6 +101,8 @@ def run_jobs(jobs: list[Job], runner: Runner, advance: Callable[[int], None]) ->
 
 class OurNpu:
     """npu_top, as a Device."""
+
+    latency: int | None = None
 
     def __init__(self, config: NpuConfig | None = None) -> None:
         self.config = config or NpuConfig()
@@ -102,5 +125,14 @@ class OurNpu:
         name: str,
         advance: Callable[[int], None],
     ) -> GraphRun:
-        jobs = graph_jobs(graph, inputs, self.config, stall, seed, runner.executor.slots, name)
+        cores = runner.executor.slots
+        jobs = graph_jobs(graph, inputs, self.config, stall, seed, cores, name, self.latency)
         return run_jobs(jobs, runner, advance)
+
+
+class OurSoc(OurNpu):
+    """npu_soc, on a memory that responds after `latency` cycles."""
+
+    def __init__(self, config: NpuConfig | None = None, latency: int = 20) -> None:
+        super().__init__(config)
+        self.latency = latency

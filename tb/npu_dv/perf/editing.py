@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from npu_dv.npu import rtl
-from npu_dv.npu.benches import BENCHES
+from npu_dv.npu.block import all_blocks
 from npu_dv.perf.commands import cost_of
 from npu_dv.perf.rounds import Figures, worst_of
 
@@ -17,7 +17,7 @@ endmodule"""
 
 
 def measure() -> Figures:
-    blocks = {name: bench().design.top for name, bench in BENCHES.items() if name != "top"}
+    blocks = {name: bench().design.top for name, bench in all_blocks().items()}
     seconds: dict[str, list[float]] = {block: [] for block in blocks}
     for _ in range(ROUNDS):
         for block, module in blocks.items():

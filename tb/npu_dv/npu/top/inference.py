@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import lru_cache, partial
 
 import numpy as np
@@ -220,7 +221,7 @@ def reply_fields(word: Array) -> dict[str, int]:
     return {name: int(REPLY.unpack(row, name)[0, 0]) for name in REPLY.slots}
 
 
-def name_in(enumeration: type[Cause | Opcode | Reply], code: int) -> str:
+def name_in(enumeration: type[IntEnum], code: int) -> str:
     return next((member.name for member in enumeration if member == code), f"0x{code:02x}")
 
 

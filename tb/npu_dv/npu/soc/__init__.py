@@ -1,0 +1,1 @@
+"""The bench and the driver of npu_soc."""
