@@ -74,9 +74,10 @@ class Waits:
         self, until: Until, channel: str, count: int, awaited: str | Callable[[], str]
     ) -> None:
         stop = await self._core.run(until, channel, count)
-        if stop is not Stop.DONE:
+        if stop in (Stop.HUNG, Stop.RUNAWAY):
             port = self._wiring.channels[channel].stream.prefix if channel else "memory"
             self._stopped(stop, port, awaited if isinstance(awaited, str) else awaited())
+        self._stopped(stop)
 
     def _stopped(self, stop: Stop, subject: str = "", awaited: str = "") -> None:
         if stop is Stop.DEADLINE:

@@ -36,7 +36,12 @@ def stream_proof(block: str, target: Target) -> Proof | None:
     claims: dict[str, int] = {}
     for each in wiring.channels.values():
         valid, verb = each.signal("tvalid"), "assume" if each.is_source else "assert"
-        if each.is_source and not each.states:  # settings on pins, which stay as they start
+        if each.memory or each.name in wiring.interrupts.values():
+            # A manager keeps its rules only under a lawful memory and driver, which no wrapper is.
+            if not each.is_source:
+                lines += [f"always_comb assume ({each.signal('tready')});"] * (not each.stalls)
+                continue
+        elif each.is_source and not each.states:  # settings on pins, which stay as they start
             lines.append(f"always_comb assume ({valid} == !started);")
             continue
         if each.is_source or each.stable:
@@ -55,5 +60,6 @@ def stream_proof(block: str, target: Target) -> Proof | None:
         return None
     name = re.sub(r"\W", "_", f"{block}_stream")
     claim = f"{design.top} {', and '.join(sorted(claims, key=claims.__getitem__))}"
+    claim += "; its memory ports are only simulated" * bool(wiring.memories)
     wrapper = "\n".join([f"module prove_{name}(input clk, input rst_n);", *lines, "endmodule\n"])
     return Proof(name, claim, target, wrapper, about_control=True, of_netlist=True)
