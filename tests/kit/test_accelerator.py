@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from support import DIGITS, ROOT, assert_refused, copied, edit, npu_dv
+from support import DIGITS, ROOT, assert_refused, copied, edit, npu_dv, some_long
 
 ENGINE = ROOT / "examples/accelerator/bench.py"
 STREAMS = ROOT / "tests/kit/designs/accelerator/bench.py"
@@ -50,7 +50,7 @@ def test_a_model_is_split_between_the_rtl_and_the_host(tmp_path):
 def test_what_the_design_lacks_is_refused_by_name(tmp_path):
     folder = copied("examples/accelerator", tmp_path)
     edit(folder, "bench.py", "kernel=(1, 15)", "kernel=(1, 2)")
-    says = "CONV_2D: its kernel is (3, 3), and the design takes 1 to 2 (layer 0"
+    says = "CONV_2D: its kernel is (3, 3), and the design takes 1 or 2 (layer 0"
     done = npu_dv("run", MODEL, "--design", "bench.py", cwd=folder)
     assert_refused(done, says, "the design takes no SOFTMAX", "--allow-host")
     shown = npu_dv("inspect", MODEL, "--design", "bench.py", cwd=folder, COLUMNS="200").stdout
@@ -119,14 +119,56 @@ def test_a_drivers_mistake_is_one_error_with_its_line(name, tmp_path):
     assert_refused(run("bench.py", cwd=folder), place, says)
 
 
+# The file, its edits, and what the note says
 BUGS = {
     "overrun": (
         "conv_writer.sv",
-        "wire [8:0] burst = burst_words(address[9:0], unasked, 16);",
-        "",
-        (),
+        {
+            "8'(burst - 1)": "8'(burst - 9'(28'(burst) != unasked))",
+            "unsent <= 5'(burst)": "unsent <= 5'(burst) + 5'(28'(burst) == unasked)",
+        },
+        r"stray write: memory writes 0x\w+ at cycle \d+, 1 byte past output\[",
+    ),
+    "early_done": (
+        "conv_writer.sv",
+        {"unanswered == 0;": "!awvalid && !wvalid;"},
+        r'early "done": the driver was told at cycle \d+, and .* bytes of output landed later',
+    ),
+    "across_4_kib": (
+        "conv_pkg.sv",
+        {"if (room < 11'(burst_words)) burst_words = 9'(room);": ""},
+        r"must not cross a 4 KiB boundary; this one crosses 0x\w+000",
+    ),
+    "zero_padding": (
+        "conv_engine.sv",
+        {"levels.input_zero)) : 0": "levels.input_zero)) : -9'($signed(levels.input_zero))"},
+        r"explains every difference: the padding counts as the value 0",
     ),
 }
+
+
+@pytest.mark.parametrize("name", some_long(BUGS, "overrun", "across_4_kib", "zero_padding"))
+def test_a_planted_bug_is_caught_explained_and_shrunk(name, tmp_path):
+    folder, (file, edits, says) = copied("examples/accelerator", tmp_path), BUGS[name]
+    for old, new in edits.items():
+        edit(folder, file, old, new)
+    done = run("bench.py", "--input", DIGITS / "images.npz", cwd=folder)
+    assert done.returncode == 1 and not done.report["passed"], done.output
+    assert re.search(says, done.stdout), done.output
+    small = shrunk(folder)
+    assert small.values <= 16 and re.search(says, small.stdout), small.output
+
+    done = npu_dv("regress", "--design", "bench.py", "--test", "random", cwd=folder)
+    assert done.returncode == 1 and re.search(says, done.stdout), done.output
+
+
+def test_models_join_the_regression_and_their_host_work_is_said(tmp_path):
+    flags = ("--design", ENGINE, "--models", DIGITS, "--test", "model.*")
+    done = npu_dv("regress", *flags, cwd=tmp_path)
+    assert done.returncode == 0 and "pass conv_engine.model.digits" in done.stdout, done.output
+    assert (
+        "6 of its layers ran on the reference" in (tmp_path / "sim_build/results.xml").read_text()
+    )
 
 
 @pytest.mark.long
