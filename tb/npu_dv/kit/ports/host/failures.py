@@ -1,6 +1,7 @@
 """Puts what the host found into words: a broken rule, a stray access, or a hang."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from npu_dv.kit.core.failure import Failure
@@ -67,7 +68,14 @@ def broken_rule(core: Core, space: AddressSpace, found: Mapping[str, Any]) -> Fa
     channel = list(core.places.values())[found["channel"]].channel
     rule, cycle, name = found["rule"], found["cycle"], channel.stream.prefix
     if rule in _HANDSHAKES:
-        return protocol.broken(_HANDSHAKES[rule], channel, cycle)
+        failure = protocol.broken(_HANDSHAKES[rule], channel, cycle)
+        if not (channel.memory and "payload" in rule):
+            return failure
+        slots = channel.stream.data.slots
+        signal = [n for n, slot in slots.items() if slot.offset <= found["beat"]][-1]
+        role = channel.name.removeprefix(f"{channel.memory}_")
+        role *= core.wiring.memories[channel.memory].kind == "axi4"
+        return replace(failure, lines=(f"{failure.lines[0]}; see {role}{signal}",))
     if rule == "early response":
         line = f"{name} responds at cycle {cycle}, before it takes a request"
         return Failure(f"{name} {rule}", (line,), cycle)

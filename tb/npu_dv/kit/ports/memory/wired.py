@@ -139,7 +139,8 @@ def add_request(
         f"assign {channel.signal('tvalid')} = {valid};",
         f"assign {channel.signal('tdata')} = {joined([n.text for n in fields.values()])};",
     ]
-    wiring.add(channel := replace(channel, **{"states": ("moving", "held"), **options}))
+    usual: dict[str, Any] = {"states": ("moving", "held"), "quiet_in_reset": True}
+    wiring.add(channel := replace(channel, **usual | options))
     return channel
 
 

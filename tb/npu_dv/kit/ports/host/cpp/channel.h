@@ -106,12 +106,19 @@ private:
     void check_payload(bool was_held, const u32* unknown, Verdict& verdict) const {
         if (was_held && stable && !valid) return verdict.broken("valid dropped", number);
         if (was_held && stable && !std::equal(held.begin(), held.end(), payload))
-            return verdict.broken("payload changed", number);
+            return verdict.broken("payload changed", number, nullptr, 0, last_change());
         if (!valid || !unknown || !known) return;
         const u8* bytes = reinterpret_cast<const u8*>(unknown + seen_at + 1);
-        for (int n = 0; n < 4 * words; ++n)
+        for (int n = 4 * words - 1; n >= 0; --n)
             if (bytes[n] && (n >= keep.bits || keep.bit(payload, n)))
-                return verdict.broken("unknown payload", number);
+                return verdict.broken("unknown payload", number, nullptr, 0, 8 * n + 31 - __builtin_clz(bytes[n]));
+    }
+
+    // The highest bit that differs, as strobes lie above the data that they mask
+    u64 last_change() const {
+        int n = words - 1;
+        while (held[n] == payload[n]) --n;
+        return 32 * n + 31 - __builtin_clz(held[n] ^ payload[n]);
     }
 
     void note(u64 cycle, bool was_held) {
