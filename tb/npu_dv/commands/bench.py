@@ -19,7 +19,7 @@ MODELS = {
     "ResNet-8": "pretrainedResnet_quant.tflite",
     "anomaly detection": "ad01_int8.tflite",
 }
-PARTS = ("transports", "cpp", "share", "reference", "edit", "growth", "cycles", "shrink")
+PARTS = ("transports", "memory", "cpp", "share", "reference", "edit", "growth", "cycles", "shrink")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +39,7 @@ def main(arguments: argparse.Namespace) -> int:
         shares,
         shrinking,
         transports,
+        versus_axi_ram,
         versus_cpp,
     )
 
@@ -48,6 +49,7 @@ def main(arguments: argparse.Namespace) -> int:
     spotter = models.get("keyword spotting")
     parts: dict[str, Callable[[], Figures]] = {
         "transports": lambda: transports.measure(runner),
+        "memory": lambda: versus_axi_ram.measure(runner),
         "cpp": lambda: versus_cpp.measure(runner, load_model(spotter)) if spotter else {},
         "share": lambda: shares.measure(runner),
         "reference": lambda: reference_race.measure(models) if models else {},
