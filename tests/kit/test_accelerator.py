@@ -155,6 +155,7 @@ def test_a_planted_bug_is_caught_explained_and_shrunk(name, tmp_path):
     done = run("bench.py", "--input", DIGITS / "images.npz", cwd=folder)
     assert done.returncode == 1 and not done.report["passed"], done.output
     assert re.search(says, done.stdout), done.output
+    assert re.search(r"in layer \d \(CONV_2D\): \S+ to \S+, kernel \dx\d", done.stdout)
     small = shrunk(folder)
     assert small.values <= 16 and re.search(says, small.stdout), small.output
 

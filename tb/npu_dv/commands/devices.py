@@ -60,6 +60,8 @@ def _theirs(arguments: argparse.Namespace, latency: int) -> TheirNpu:
         raise UsageError(
             f"{path}: --against cannot explain its expected_result; leave one of them out"
         )
+    if getattr(arguments, "memory_latency", None) and not refs[0].bench.design.memories:
+        raise UsageError(f"{path}: its design has no `memories`; leave --memory-latency out")
     return TheirNpu(refs[0], latency)
 
 

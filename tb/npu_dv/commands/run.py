@@ -16,6 +16,7 @@ from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.run import console
 from npu_dv.kit.run.runner import Runner, exit_status
+from npu_models import ModelError
 from npu_models.frontends import naming
 from npu_models.graph.model import Model
 from npu_models.numerics.arrays import Array
@@ -57,6 +58,10 @@ def main(arguments: argparse.Namespace) -> int:
     with naming(arguments.model):
         plan = Plan(model, device)
         plan.require_runnable(allow_host=arguments.allow_host)
+        if arguments.design and not plan.rtl_layers:
+            raise ModelError(
+                "no layer is left for the RTL; give one that the bench `takes`"
+            )
         inputs, several = _inputs(arguments, model)
         labels = arguments.labels and tensor_files.read_labels(
             arguments.labels, model, len(inputs[0])

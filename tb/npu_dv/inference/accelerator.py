@@ -169,6 +169,7 @@ class Accelerator(DriverBench):
         results, cycles, wrong, host.subject = [], 0, 0, layer.name
         for number, piece in enumerate(pieces):
             name = label + f", call {number + 1} of {len(pieces)}" * (len(pieces) > 1)
+            host.context = f"in {name}: {layer.geometry}"
             expected = self._expected_of(host, piece, layer, name)
             host.patience = (
                 self.patience(Task({})) + CYCLES_PER_STEP * steps + CYCLES_PER_BYTE * size

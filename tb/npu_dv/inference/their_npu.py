@@ -47,9 +47,6 @@ class TheirNpu:
             steps.append(
                 replace(step, layers=layers, works_for=_convolution_of(step, steps, model))
             )
-        operators = (layer.operator for step in steps for layer in step.layers)
-        if not model.refused and all(isinstance(each, Reshape) for each in operators):
-            raise ModelError("none of its outputs needs the NPU; give one with int8 operators")
         return replace(model, steps=tuple(steps))
 
     def _placed(self, layers: tuple[Layer, ...], model: Model) -> tuple[Layer, ...]:
@@ -61,7 +58,12 @@ class TheirNpu:
         if self._taken.rounding == DOUBLE:  # a TOSA file's own rounding stays
             return layers
         rounding = {"rounding": self._taken.rounding}
-        return tuple(replace(n, operator=with_members(n.operator, rounding)) for n in layers)
+        return tuple(
+            replace(n, operator=with_members(n.operator, rounding))
+            if hasattr(n.operator, "requant")
+            else n
+            for n in layers
+        )
 
     def devices(self, graph: Graph) -> Sequence[str]:
         return ["rtl" if is_on_rtl(n) else "host" if n.declined else "folded" for n in graph.layers]
@@ -148,8 +150,9 @@ def _tests(ref: BenchRef, name: str, path: Path, seed: int) -> Iterator[Job]:
         steps = [step for step in plan.model.steps if step.refusal or step.declined]
         lacking = ", ".join(dict.fromkeys(plan.layers[step.owner].op for step in steps))
         if model.refused or not plan.rtl_layers:
+            why = f"the design cannot run its {lacking}" if lacking else "it needs no RTL"
             how = "; `npu-dv run --allow-host` runs the rest" * bool(plan.rtl_layers)
-            yield Job(ref, name, seed, skip=f"the design cannot run its {lacking}{how}")
+            yield Job(ref, name, seed, skip=why + how)
             return
         inputs = read_inputs(stored, model)[0] if stored.exists() else random_inputs(model, seed)
         given = plan.first_inputs([x[:MOST_INFERENCES] for x in inputs])

@@ -126,7 +126,7 @@ class Host(Memory, Streams, Bus, RegisterAccess):
         self._space.released.clear()
         # A sink that stops a design through its enable looks like a hang.
         self._held = traffic.sink.holds * traffic.sink.hold * bool(self._wiring.design.enable)
-        self.layer, self.subject, self._closed = None, "", None
+        self.layer, self.subject, self.context, self._closed = None, "", "", None
 
     def close(self) -> None:
         """Keeps what has crossed since the last time, with the bins of all since `begin`."""

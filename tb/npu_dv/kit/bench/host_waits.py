@@ -33,6 +33,7 @@ class Waits:
         self.signalled = 0  # the cycle in which the design last told the driver something
         self.layer: int | None = None
         self.subject = ""
+        self.context = ""  # a line for any failure's note
         self._patience, self._held = 0, 0
 
     @property
@@ -87,4 +88,5 @@ class Waits:
 
     def _placed(self, failure: Failure) -> Failure:
         layer = self.layer if failure.layer is None else failure.layer
-        return replace(failure, layer=layer, subject=failure.subject or self.subject)
+        lines = failure.lines + (self.context,) * (self.context not in ("", *failure.lines))
+        return replace(failure, lines=lines, layer=layer, subject=failure.subject or self.subject)

@@ -142,7 +142,7 @@ class DriverPlayer:
         self._reset_cycle = host.cycle + 1
         await host.reset()
         host.close()
-        host.layer, host.subject = None, ""
+        host.layer, host.subject, host.context = None, "", ""
         await host.idle(reset.listen)
         for each in (n for n in wiring.sinks if not n.memory):
             if len(stale := self._core.take(each.name)):

@@ -34,8 +34,15 @@ class LayerView:
         raise AttributeError(f"a {self.name} layer has no {name}; it has {', '.join(vars(self))}")
 
     def __repr__(self) -> str:
-        shapes = " and ".join("x".join(map(str, each)) for each in self.input_shapes)
-        return f"{self.name} of {shapes}"
+        return f"{self.name} of {' and '.join(map(_crossed, self.input_shapes))}"
+
+    @property
+    def geometry(self) -> str:
+        told = f"{' and '.join(map(_crossed, self.input_shapes))} to {_crossed(self.output_shape)}"
+        if hasattr(self.operator, "window"):
+            pairs = (f"{n} {_crossed(getattr(self, n))}" for n in ("kernel", "stride", "dilation"))
+            told += f", {', '.join(pairs)}, padding {self.padding}"
+        return told
 
     def _sizes(self) -> dict[str, int]:
         shape = self.input_shape
@@ -83,6 +90,10 @@ class LayerView:
         if isinstance(operator, Lookup):
             found["table"] = _read_only(operator.table, np.int8)
         return found
+
+
+def _crossed(shape: Shape) -> str:
+    return "x".join(map(str, shape))
 
 
 def _read_only(values: Array, dtype: type) -> Array:
