@@ -6,6 +6,7 @@ import pytest
 from npu_dv.commands.suites import users_suite
 from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.bench.job import Job
+from npu_dv.kit.bench.register_tests import REGISTER_TEST
 from npu_dv.kit.bench.task import Task
 from npu_dv.kit.ports.traffic import Traffic
 from npu_dv.kit.run.runner import Runner, Settings
@@ -31,6 +32,9 @@ BUGS = {
     15: ("resets", "control.start at 0x0 (pulse) reads 0x1"),
     16: ("access", "boots.count at 0x34 (rc) reads 0x5, expected 0x0"),
     17: ("access", "flags.raised at 0x18 (w1s) reads"),
+    18: ("clearing", "status.done at 0x4 (w1c) reads 0x0 after a write that should leave it"),
+    19: ("clearing", "status.fresh at 0x4 (w1c) reads 0x1 after a write that should clear it"),
+    20: ("clearing", "status.done at 0x4 (w1c) reads 0x0 after a read"),
 }
 
 
@@ -43,7 +47,13 @@ def played(folder, tasks, sim="verilator"):
 
 def test_each_planted_bug_is_named(tmp_path):
     plain = {"gain": np.zeros(3, int), "polls": 0}
-    results = played(tmp_path, {n: plain | {"fault": n, "trial": x[0]} for n, x in BUGS.items()})
+    tasks = {
+        number: {REGISTER_TEST: trial, "operation": Task(plain | {"fault": number})}
+        if trial == "clearing"
+        else plain | {"fault": number, "trial": trial}
+        for number, (trial, *_) in BUGS.items()
+    }
+    results = played(tmp_path, tasks)
     said = {number: str(results[str(number)].failure) for number in BUGS}
     assert not {n: x for n, x in said.items() if any(each not in x for each in BUGS[n][1:])}
 

@@ -125,12 +125,12 @@ class DriverBench(Bench):
 
     def sample(self, bins: Bins, burst: Burst | None) -> None:
         if cover := getattr(self, "cover", None):
-            for task in burst.operations if burst else self._example():
+            for task in burst.operations if burst else self.example_of(super().tests()):
                 call(cover, "cover", task.arguments(), bins)
 
-    def _example(self) -> list[Task]:
-        """An operation to declare the bins with."""
-        for test in super().tests().values():
+    def example_of(self, tests: Mapping[str, Test]) -> list[Task]:
+        """An operation to declare the bins with, and to raise the registers' flags."""
+        for test in tests.values():
             draw = self.draw_type(0, small=True)
             try:
                 with blaming("the test raised ", self.file):

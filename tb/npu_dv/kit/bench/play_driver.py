@@ -121,7 +121,7 @@ class DriverPlayer:
     async def _operate(self, task: Task, burst: Burst, began: int) -> None:
         host, bench = self._host, self._bench
         if REGISTER_TEST in task.values:
-            await run_register_test(host, task.values)
+            await run_register_test(host, task.values, partial(self._drive_unscored, burst))
             self._took = host.cycle - began
             return await host.finish()
         burst.returned = await self._theirs(bench.drive, "the driver", task.arguments())
@@ -134,6 +134,14 @@ class DriverPlayer:
         await host.finish()
         self._records += [burst.returned] * self._record
         return None
+
+    async def _drive_unscored(self, burst: Burst, task: Task) -> None:
+        """For a register test, which has made a reset."""
+        host, bench = self._host, self._bench
+        host.begin(burst.request.traffic, task.placement, sum(bench.sizes(task)))
+        host.patience, host.most_transfers = bench.patience(task), bench.most_transfers(task)
+        await self._theirs(bench.initialize, "initialize", {})
+        await self._theirs(bench.drive, "the driver", task.arguments())
 
     async def _interrupt(self, reset: Interruption) -> None:
         host, wiring = self._host, self._bench.wiring

@@ -4,13 +4,13 @@ import difflib
 import functools
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
 
 from npu_dv.kit.core.errors import UsageError
-from npu_dv.kit.ports.register_map import READ_ONLY, Element, Part, RegisterMap, Word
+from npu_dv.kit.ports.register_map import CLEARED, READ_ONLY, Element, Part, RegisterMap, Word
 
 RESPONSES = ("OKAY", "EXOKAY", "SLVERR", "DECERR")
 _PATH = re.compile(r"(?P<name>\w+)(?P<index>(\[\d{1,9}(, ?\d{1,9})*\])*)(\.(?P<field>\w+))?")
@@ -22,6 +22,7 @@ class RegisterAccess(ABC):
     def __init__(self, register_map: RegisterMap | None) -> None:
         self.register_map = register_map
         self._written: dict[Part, int] = {}  # the rw fields, since the last reset
+        self.before_clearing: Callable[[], Awaitable[None]] | None = None  # for a register test
 
     @abstractmethod
     async def bus_write(self, writes: Sequence[tuple[int, int, int]]) -> list[int]:
@@ -52,6 +53,9 @@ class RegisterAccess(ABC):
             for path, value in (*(paths or {}).items(), *named.items())
             for each in self._assigned(path, value)
         ]
+        parts = (each for _, values in given for each in values.items())
+        if self.before_clearing and any(n.access in CLEARED and x != n.idle for n, x in parts):
+            await self.before_clearing()
         writes = [(n, each) for n, values in given for each in self._writes(n, values)]
         responses = await self.bus_write([each for _, each in writes]) if writes else []
         for (element, (address, _, _)), response in zip(writes, responses, strict=True):

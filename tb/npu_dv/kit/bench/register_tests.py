@@ -1,13 +1,14 @@
 """The tests that come from a register map: reset values, and access rights."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from npu_dv.kit.bench.draw import Draw
+from npu_dv.kit.bench.register_clearing import check_clearing, flags_of
 from npu_dv.kit.bench.tests import Skip, Test
 from npu_dv.kit.ports.register_map import EFFECTS, READ_ONLY, Part, RegisterMap, Word
 from npu_dv.kit.ports.register_plan import (
@@ -49,11 +50,21 @@ def _access(bench: Any, draw: Draw) -> Iterator[dict[str, Any]]:
     seed = draw.integer(0, 2**30)
     for stripe in [0] if draw.small or len(registers.words) > _MANY_WORDS else stripes:
         yield {REGISTER_TEST: "access", "seed": seed, "stripe": stripe}
+    if flags_of(registers) and draw.once("clearing"):
+        others = {n: each for n, each in bench.tests().items() if n not in register_tests(bench)}
+        for task in bench.example_of(others):
+            yield {REGISTER_TEST: "clearing", "operation": task}
 
 
-async def run_register_test(host: Any, values: Mapping[str, Any]) -> None:
-    """It starts and ends with a reset."""
+async def run_register_test(
+    host: Any, values: Mapping[str, Any], drive: Callable[[Any], Awaitable[Any]] | None = None
+) -> None:
+    """It starts and ends with a reset. `drive` carries out an operation of the bench's."""
     await host.reset()
+    if drive and values[REGISTER_TEST] == "clearing":
+        await check_clearing(host, partial(drive, values["operation"]))
+        await host.reset()
+        return
     trial = _Trial(host, int(values["seed"]))
     if values[REGISTER_TEST] == "resets":
         await trial.check_resets("after a reset")

@@ -33,6 +33,10 @@ def is_probed(part: "Part") -> bool:
     return has_reset(part) and part.access in _PASSIVE
 
 
+def is_passive(word: "Word") -> bool:
+    return may_read(word) and all(each.access in _PASSIVE for each in word.parts)
+
+
 def may_write(word: "Word") -> bool:
     """Any write might start a design, so a word is written only if it has a plain setting, or
     nothing that acts."""

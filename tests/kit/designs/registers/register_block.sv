@@ -16,7 +16,7 @@ module register_block (
   localparam int WritableConstant = 6, WritableStatus = 7, ClearSets = 8, NeverClears = 9;
   localparam int ZeroClears = 10, SetIsPlain = 11, NoStrobes = 12, WriteRefused = 13;
   localparam int ReadRefused = 14, PulseReads = 15, ReadKeeps = 16, RefusedWriteLands = 17;
-  localparam int ZeroClearsDone = 18, DoneStays = 19;
+  localparam int ZeroClearsDone = 18, StaysOnceDone = 19, ReadClearsDone = 20;
 
   logic irq_enable, done, fresh, busy;
   logic [1:0] mode;
@@ -50,9 +50,10 @@ module register_block (
       case (s_awaddr)
         'h00: if (lanes[0]) {mode, irq_enable} <= {ones[5:4], ones[1]};
         'h04: if (lanes[0]) begin
-          if (ones[1] && fault != DoneStays || fault == ZeroClearsDone) done <= 0;
+          if (ones[1] || fault == ZeroClearsDone) done <= 0;
           if (fault == ClearSets) done <= ones[1];
-          if (ones[2] && fault != NeverClears || fault == ZeroClears) fresh <= 0;
+          if (ones[2] && fault != NeverClears && !(fault == StaysOnceDone && done)
+              || fault == ZeroClears) fresh <= 0;
           if (fault == WritableStatus) busy <= ones[0];
         end
         'h08: low <= merged(low) | (fault == ShortedBits ? ones << 1 & 'h200 : 0);
@@ -87,6 +88,7 @@ module register_block (
         'h34: s_rdata <= 32'(boots);
         default: s_rdata <= 0;
       endcase
+      if (s_araddr == 'h04 && fault == ReadClearsDone) done <= 0;
       if (s_araddr == 'h34 && fault != ReadKeeps) boots <= 0;
     end
     if (left != 0) left <= left - 1;
