@@ -18,6 +18,7 @@ CELL_PROOFS = {
     "clamp": ("npu_pkg", "The clamp equals the specification for all inputs"),
     "packet_number": ("npu_decoder", "A reply's packet number counts through all its 24 bits"),
     "bursts": ("npu_soc_bursts", "No burst of the DMA crosses 4 KiB, or outruns its words"),
+    "dma": ("npu_soc", "The DMA holds each request until it is taken, and is quiet in reset"),
 }
 
 
@@ -31,6 +32,8 @@ def cell_proof(name: str, target: Target) -> Proof:
         replace(target, design=design),
         wrapper,
         checkers=(QUEUE_CHECKER,),
+        about_control=name == "dma",
+        freed=target.inner * (name == "dma"),
     )
 
 

@@ -103,7 +103,10 @@ class Streams(Waits):
         return self._packet_cycles(name)[1]
 
     def _packet_cycles(self, name: str) -> tuple[Array, Array]:
-        inner = (each.channel for each in self._core.places.values() if each.is_inner)
+        inner = [each.channel for each in self._core.places.values() if each.is_inner]
+        # Among the mutants the design is a netlist, in which a path is one name.
+        flat = name.replace(".", "_", name.count(".") - 1)
+        name = flat if any(each.stream.prefix == flat for each in inner) else name
         channel = self._channel(
             name, [*self._wiring.inputs, *self._wiring.outputs, *inner], "stream"
         )

@@ -20,6 +20,7 @@ class Target:
     data: Mapping[str, Path]
     left_out: Mapping[str, str]  # patterns of tests, and why
     unchecked: tuple[str, ...]
+    inner: tuple[str, ...] = ()  # modules that have benches of their own
 
     @classmethod
     def of(cls, bench: Bench, rtl: Path | None) -> "Target":
@@ -37,7 +38,8 @@ class Target:
         probes = tuple(each for each in design.probes if all(map(elaboration.has, each.signals)))
         design = replace(design, inner_streams=tuple(streams), probes=probes)
         data = data_files(elaboration, bench.file.parent)
-        return cls(design, elaboration.module, data, bench.left_out(elaboration), tuple(unchecked))
+        left_out, inner = bench.left_out(elaboration), tuple(n.top for n in bench.inner_designs())
+        return cls(design, elaboration.module, data, left_out, tuple(unchecked), inner)
 
     @property
     def wiring(self) -> Wiring:

@@ -43,6 +43,7 @@ class Proof:
     about_control: bool = False
     checkers: tuple[str, ...] = ()  # other files whose assertions are part of the claim
     of_netlist: bool = False  # `dut` is the design's `flat_top`, and the wrapper plain Verilog
+    freed: tuple[str, ...] = ()  # modules that may give anything, which only adds behaviours
 
 
 def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
@@ -59,6 +60,7 @@ def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
             f"hierarchy -top {wrapper.stem}",
             "proc",
             "flatten",
+            *(f"cutpoint t:{each}" for each in proof.freed),
             *_FORGET_POWER_UP * bool(proof.target.design.reset),
             "setundef -undriven -anyseq",
             f"prep -top {wrapper.stem}",
@@ -82,11 +84,11 @@ def prove(yosys: Yosys, proof: Proof, trace: Path | None = None) -> str:
 
 def _reading(folder: Path, proof: Proof, wrapper: Path) -> tuple[str, ...]:
     """The design's own assertions and assumptions are no part of the claim."""
-    wiring = proof.target.wiring
+    wiring, boxes = proof.target.wiring, "".join(f" --blackboxed-module {n}" for n in proof.freed)
     if proof.of_netlist:  # read apart, so that they may be of any form
-        return read_step(folder, wiring), f"read_verilog -sv {wrapper.name}"
+        return read_step(folder, wiring) + boxes, f"read_verilog -sv {wrapper.name}"
     ours = "".join(f" a:src=*{name}:* %d" for name in (wrapper.name, *proof.checkers))
-    return read_step(folder, wiring, wrapper), f"delete t:$check{ours}"
+    return read_step(folder, wiring, wrapper) + boxes, f"delete t:$check{ours}"
 
 
 def _write_counterexample(yosys: Yosys, folder: Path, trace: Path) -> None:

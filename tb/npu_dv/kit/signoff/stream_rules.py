@@ -62,4 +62,6 @@ def stream_proof(block: str, target: Target) -> Proof | None:
     claim = f"{design.top} {', and '.join(sorted(claims, key=claims.__getitem__))}"
     claim += "; its memory ports are only simulated" * bool(wiring.memories)
     wrapper = "\n".join([f"module prove_{name}(input clk, input rst_n);", *lines, "endmodule\n"])
-    return Proof(name, claim, target, wrapper, about_control=True, of_netlist=True)
+    # A register bus keeps its rules whatever the blocks behind it do, and they are slow to prove.
+    freed = target.inner * (design.driven and not wiring.outputs)
+    return Proof(name, claim, target, wrapper, about_control=True, of_netlist=True, freed=freed)

@@ -43,7 +43,7 @@ class Options:
         for each in fields(self):
             value = getattr(self, each.name)
             others: list[Any] = [each.default] * (value != each.default)
-            if type(value) is int and value > 1:
+            if type(value) is int and value > 0:
                 others += [n for n in (value % 64, value // 2, value - 1) if n < value]
             yield from (replace(self, **{each.name: other}) for other in others)
 
