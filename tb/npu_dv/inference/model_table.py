@@ -25,7 +25,10 @@ def winners(output: Array, port: Port) -> Array:
 def show_lost_cycles(run: ModelRun) -> None:
     counted = {n: layer.lost_cycles for n, layer in enumerate(run.layers) if layer.lost_cycles}
     if not counted:
-        console.say("No cycles were counted: no layer used the MAC array, or your RTL renames it")
+        console.say(
+            "No cycles were counted: no layer used the MAC array, your RTL renames it, or the "
+            "design is not --block top"
+        )
         return
     rows = [
         (f"{n} {run.layers[n].op}", run.layers[n].cycles, *lost.values())
