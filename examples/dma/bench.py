@@ -32,9 +32,9 @@ class Copier(DriverBench):
     @test
     def random(self, draw):
         """Copies of any length. Some meet a bus error."""
-        for _ in range(draw.size(30, 6)):
+        for faulty in ("", "", "", "", "source", "target") * draw.size(5, 1):
             data = draw.integers(0, 255, draw.integer(1, draw.size(600, 30))).astype(np.uint8)
-            yield {"data": data, "faulty": draw.choice(("", "", "", "source", "target"))}
+            yield {"data": data, "faulty": faulty}
 
     async def drive(self, host, data, faulty):
         source = host.place("source", data)

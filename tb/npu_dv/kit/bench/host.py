@@ -150,7 +150,7 @@ class Host(Memory, Streams, Bus, RegisterAccess):
             exchange = replace(exchange, hits=hits, handshakes=handshakes)
         self._closed = sent, exchange
         self._space.clear()
-        for kept in (self._sent, self._unread, self._interrupts, self._fetched):
+        for kept in (self._sent, self._unread, self._interrupts, self._fetched, self._asked):
             kept.clear()
         self._core.gauges.transfers = 0
 

@@ -19,6 +19,7 @@ class Bus(Waits):
         accesses = [dict(zip(("address", "data", "strobes"), n, strict=True)) for n in writes]
         for each in accesses:
             self._history.note(f"write {each['data']:#x} to {each['address']:#x}")
+        self._asked.clear()
         replies = await self._accessed(self._route("write"), accesses, "write to")
         return [response for _, response in replies]
 
@@ -29,6 +30,7 @@ class Bus(Waits):
         for address, (data, _) in zip(addresses, replies, strict=True):
             self._history.note(f"read {data:#x} from {address:#x}")
         self.signalled = self.cycle - 1
+        self._watch_loop(f"reading {', '.join(map(hex, addresses[:8]))}", replies)
         return replies
 
     async def bus_poll(self, address: int, mask: int, value: int, label: str = "") -> None:

@@ -13,6 +13,8 @@ from npu_dv.kit.ports.host.address_space import AddressSpace
 from npu_dv.kit.ports.host.core import NEVER, Core, Stop, Until
 from npu_dv.kit.ports.host.history import History
 
+FEWEST_LOOPS = 100
+
 
 class Halt(BaseException):
     """Ends a driver, whatever it catches.
@@ -35,6 +37,9 @@ class Waits:
         self.subject = ""
         self.context = ""  # a line for any failure's note
         self._patience, self._held = 0, 0
+        self._asked: dict[
+            str, tuple[object, int, int]
+        ] = {}  # the answer, since when, and how often
 
     @property
     def cycle(self) -> int:
@@ -69,7 +74,19 @@ class Waits:
             raise UsageError(f"idle takes a whole number of cycles, not {cycles!r}")
         if cycles:
             self._stopped(await self._core.pass_cycles(int(cycles)))
+            self._watch_loop("idle", None)
         self.signalled = self.cycle - 1
+
+    def _watch_loop(self, question: str, answer: object) -> None:
+        """The watchdog of a driver that polls by itself, and gets the same answer again."""
+        still = self._core.gauges.still
+        before, since, times = self._asked.get(question, (answer, still, 0))
+        if before != answer or still < since:
+            since, times = still, 0
+        self._asked[question] = answer, since, times + 1
+        if times >= FEWEST_LOOPS and still - since > self._patience + self._held:
+            awaited = f"the driver's loop of {question} to end"
+            raise Halt(self._placed(failures.hang(self._core, self._space, "driver", awaited)))
 
     async def _wait(
         self, until: Until, channel: str, count: int, awaited: str | Callable[[], str]

@@ -30,7 +30,7 @@ class Apb(RegisterBus):
         driven = ["pwrite", "paddr", "pwdata", *["pstrb"] * bool(self.optional(wiring, "pstrb"))]
         declared = {n: Unsigned(self.required(wiring, n), lanes=()) for n in driven}
         operands, places = placed_fields(declared, wiring, Framing(), True, {})
-        shared: dict[str, Any] = {"configures": True, "states": ("moving",)}
+        shared: dict[str, Any] = {"configures": True, "states": ("moving",), "bridged": True}
         words = {"tvalid": "psel", "tready": "pready"}
         command = Channel(
             f"{name}_command",

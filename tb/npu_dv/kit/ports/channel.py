@@ -31,6 +31,7 @@ class Channel:
     unseen: tuple[str, ...] = ()  # signals that reach no pin, and so are left out of views
     seen_data: str = "tdata"  # the signal from which the fields' pins are driven
     memory: str = ""  # the memory port that it is a part of
+    bridged: bool = False  # its handshake is made by the harness, not by the design
     scored: bool = True  # its beats are known before they come
 
     def signal(self, name: str) -> str:

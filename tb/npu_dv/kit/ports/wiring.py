@@ -142,12 +142,9 @@ class Wiring:
         ]
         stream = Stream(name, Layout(Field("level", 1)), last=False)
         plain: dict[str, Any] = dict.fromkeys(("stalls", "stable", "quiet_in_reset"), False)
+        plain |= {"configures": True, "bridged": True}
         words, unseen = {"tvalid": pin, "tready": "ready"}, ("tready",)
-        self.add(
-            Channel(
-                name, stream, False, configures=True, states=(), words=words, unseen=unseen, **plain
-            )
-        )
+        self.add(Channel(name, stream, False, states=(), words=words, unseen=unseen, **plain))
         self.interrupts[pin.removeprefix("!")] = name
 
     def within_ranges(self, operand: Operand) -> Operand:

@@ -36,7 +36,7 @@ def stream_proof(block: str, target: Target) -> Proof | None:
     claims: dict[str, int] = {}
     for each in wiring.channels.values():
         valid, verb = each.signal("tvalid"), "assume" if each.is_source else "assert"
-        if each.memory or each.name in wiring.interrupts.values():
+        if each.memory or each.bridged:
             # A manager keeps its rules only under a lawful memory and driver, which no wrapper is.
             if not each.is_source:
                 lines += [f"always_comb assume ({each.signal('tready')});"] * (not each.stalls)

@@ -68,7 +68,7 @@ class Gauges(ctypes.Structure):
         (name, c_uint64)
         for name in (
             *("cycle", "stop", "transfers", "patience", "most_transfers", "deadline", "blocked"),
-            *("reset_left", "stream_beats"),
+            *("reset_left", "stream_beats", "still"),
         )
     )
 
@@ -127,6 +127,7 @@ class Core:
             "source": channel.is_source,
             "inner": place.is_inner,
             "memory": bool(channel.memory),
+            "register": channel.configures and not channel.memory,
             "pauses": channel.stalls and not place.is_inner,
             "stable": channel.stable,
             "quiet": channel.quiet_in_reset,

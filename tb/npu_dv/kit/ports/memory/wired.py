@@ -120,9 +120,7 @@ def enabled(wiring: Wiring, name: str, data: Value, flags: Value) -> Value:
 def _channel(port: str, role: str, widths: Mapping[str, int], is_source: bool) -> Channel:
     layout = Layout(*(Field(name, bits) for name, bits in (widths or {"beat": 1}).items()))
     stream = Stream(name := f"{port}_{role}", layout, last=False)
-    return Channel(
-        name, stream, is_source, configures=True, quiet_in_reset=False, memory=port, scored=False
-    )
+    return Channel(name, stream, is_source, configures=True, memory=port, scored=False)
 
 
 def add_request(

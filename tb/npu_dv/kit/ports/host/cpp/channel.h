@@ -6,7 +6,7 @@ struct Channel {
     enum Flag { VALID = 1, READY = 2, MISTIMED = 4, OUT_OF_RESET = 8 };  // as harness.py packs them
 
     const int number, seen_at, driven_at, words;
-    const bool is_source, is_inner, is_memory, pauses, stable, quiet, poison, known;
+    const bool is_source, is_inner, is_memory, is_register, pauses, stable, quiet, poison, known;
     const Field last, keep;
     std::vector<int> answers;  // sources, each of whose beats must come before its own
 
@@ -29,7 +29,8 @@ struct Channel {
 
     Channel(int number, const Settings& s)
         : number(number), seen_at(s("seen_at")), driven_at(s("driven_at")), words(s("words")),
-          is_source(s("source")), is_inner(s("inner")), is_memory(s("memory")), pauses(s("pauses")),
+          is_source(s("source")), is_inner(s("inner")), is_memory(s("memory")),
+          is_register(s("register")), pauses(s("pauses")),
           stable(s("stable")), quiet(s("quiet")), poison(s("poison")), known(s("known")),
           last(s, "last"), keep(s, "keep"), beat(words), held(words) {
         for (const char* name : {"answers0", "answers1"})

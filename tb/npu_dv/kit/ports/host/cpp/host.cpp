@@ -13,7 +13,8 @@ namespace {
 enum Until { CYCLES, SENT, BEATS, PACKETS, POLLED, QUIET, TRANSFERS };
 enum Stop { RUNNING, DONE, BROKEN, HUNG, RUNAWAY, DEADLINE, SLOW };
 struct Gauges {
-    u64 cycle, stop, transfers, patience, most_transfers, deadline, blocked, reset_left, stream_beats;
+    u64 cycle, stop, transfers, patience, most_transfers, deadline, blocked, reset_left;
+    u64 stream_beats, still;  // still: idle cycles, whatever the registers do
 };
 
 constexpr std::chrono::milliseconds HEARTBEAT(200);
@@ -88,18 +89,21 @@ struct Host : Shared {
 
     // A cycle counts as idle only if the design, not a stall of ours, is what stands still.
     void watch() {
-        bool has_moved = false, is_our_turn = false, is_quiet = true;
+        bool has_moved = false, is_our_turn = false, is_quiet = true, has_worked = false, is_held = false;
         for (const Channel& each : channels) {
             if (each.is_inner) continue;
             bool is_polled = until == POLLED && (&each == polling || &each == awaited);
             bool moves = each.moves && !is_polled;
             has_moved |= moves;
+            has_worked |= moves && !each.is_register;
+            is_held |= each.is_our_turn() && (each.paused || !each.is_register);
             is_our_turn |= each.is_our_turn() && !(is_polled && !each.paused);
             is_quiet &= !(each.is_memory ? moves : each.has_queued() || each.is_our_turn());
             gauges.transfers += moves && (each.is_memory || !each.is_source);
             gauges.stream_beats += moves && !each.is_memory;
         }
         idle = has_moved ? 0 : idle + !is_our_turn;
+        gauges.still = has_worked ? 0 : gauges.still + !is_held;
         if (until != QUIET) return;
         for (auto& port : ports) is_quiet &= !port->is_busy();
         quiet = is_quiet ? quiet + 1 : 0;
