@@ -59,9 +59,7 @@ def main(arguments: argparse.Namespace) -> int:
         plan = Plan(model, device)
         plan.require_runnable(allow_host=arguments.allow_host)
         if arguments.design and not plan.rtl_layers:
-            raise ModelError(
-                "no layer is left for the RTL; give one that the bench `takes`"
-            )
+            raise ModelError("no layer is left for the RTL; give one that the bench `takes`")
         inputs, several = _inputs(arguments, model)
         labels = arguments.labels and tensor_files.read_labels(
             arguments.labels, model, len(inputs[0])

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from npu_dv.kit.core.room import watch_room
-from npu_dv.kit.ports.host.clocks import clock_for
 from npu_dv.kit.ports.host.harness import Place, Vectors
 from npu_dv.kit.ports.memory.axi4 import ORDER_RULE
 from npu_dv.kit.ports.memory_port import READ, TRAITS, WRITE, MemoryPort
@@ -100,6 +99,9 @@ class Core:
     """Channels go by their names here, and by their numbers in the library."""
 
     def __init__(self, harness: Any, wiring: Wiring) -> None:
+        # Here, as it loads cocotb, which would slow every command
+        from npu_dv.kit.ports.host.clocks import clock_for
+
         vectors, self.wiring, self.call = Vectors(wiring), wiring, _functions()
         self.places = vectors.places
         self._numbers = {name: number for number, name in enumerate(self.places)}
