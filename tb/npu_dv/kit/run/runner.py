@@ -1,5 +1,6 @@
 """Builds and runs jobs in parallel. This is the only place that gives a verdict."""
 
+import asyncio
 import os
 import shutil
 import sys
@@ -239,8 +240,6 @@ class Runner:
     def _run(self, job: Job, spec: BuildSpec, advance: Callable[[int], None] | None) -> Result:
         started, stem = time.monotonic(), job.stem
         if job.shrink and not self.simulator.forks:
-            import asyncio  # here, as few runs need it
-
             shrunk = asyncio.run(self._shrink_from_outside(job, job.shrink, spec))
             return Result(job, Outcome(shrunk=shrunk), time.monotonic() - started)
         with self._prepared(job, spec, ("+waves_from=0",) * spec.waves) as (request, folder):
