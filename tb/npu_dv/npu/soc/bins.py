@@ -9,7 +9,29 @@ from npu_dv.kit.check.bins import Bins
 from npu_dv.npu.soc.driver import Ended
 from npu_dv.npu.soc.registers import BURST_WORDS, Ending
 
-WAIVERS: tuple[Waiver, ...] = ()
+WAIVERS = (
+    *(
+        Waiver(
+            kind,
+            module=r"(?!npu_soc).*",
+            covered_by="top",
+            reason="npu_top and its cells have benches of their own",
+        )
+        for kind in ("line", "branch", "toggle")
+    ),
+    Waiver(
+        "toggle",
+        r"m_axi_(a[rw](id|size|burst|cache|prot)|wstrb|[br]ready)\b",
+        module="npu_soc",
+        reason="Every burst is of one kind, and every response is taken at once",
+    ),
+    Waiver(
+        "toggle",
+        r"((m_axi_)?a[rw]addr|address)(_o)?\[[012]\]|((m_axi_)?a[rw]len|length)(_o)?\[[4-7]\]",
+        module="npu_soc.*",
+        reason="A burst starts on a word, and has at most 16",
+    ),
+)
 STOPS = (Ending.ABORTED, Ending.TIMED_OUT, Ending.NO_END, Ending.RESULT_FULL)
 
 
