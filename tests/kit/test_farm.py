@@ -304,3 +304,12 @@ def test_a_bench_travels_with_its_modules_and_memory_files(farm, tmp_path):
     edit(folder, "mapper.sv", "+ registers[31:8]", "- registers[31:8]")
     assert npu_dv("regress", *flags, cwd=folder).returncode == 1
     assert (folder / "sim_build/waves/mapper.random-1.fst").stat().st_size
+
+
+@pytest.mark.long
+def test_a_model_runs_on_a_users_accelerator(farm, tmp_path):
+    folder, images = copied("examples/accelerator", tmp_path), DIGITS / "images.npz"
+    flags = ("--design", "bench.py", "--allow-host", "--input", images, "--labels", images)
+    done = npu_dv("run", DIGITS / "digits.tflite", *flags, "--scheduler", farm.address, cwd=folder)
+    assert done.returncode == 0 and "10 of 10" in done.stdout, done.output
+    assert any(farm.builds("conv_engine"))
