@@ -64,14 +64,19 @@ def test_streams_alone_with_another_rounding(tmp_path):
     done = run(STREAMS, "--against", "litert", cwd=tmp_path)
     assert done.returncode == 0, done.output
     on_rtl = {each["op"] for each in done.report["layers"] if each["device"] == "rtl"}
-    assert on_rtl >= {"DEPTHWISE_CONV_2D", "FULLY_CONNECTED"}
+    assert on_rtl == {"DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "MAX_POOL_2D"}
+    assert_refused(run(STREAMS, "--memory-latency", 5, cwd=tmp_path), "no `memories`")
 
+
+@pytest.mark.long
+def test_ties_tell_one_rounding_from_another(tmp_path):
     folder = copied(STREAMS.parent, tmp_path)
     ties = ("regress", "--design", "bench.py", "--test", "ties")
     assert npu_dv(*ties, cwd=folder).returncode == 0
     edit(folder, "bench.py", '        rounding="single",\n', "")
     done = npu_dv(*ties, cwd=folder)
     assert done.returncode == 1 and "single rounding of the whole product" in done.stdout
+    assert shrunk(folder).values == 1
 
 
 @pytest.mark.long
@@ -110,7 +115,7 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("name", MISTAKES)
+@pytest.mark.parametrize("name", some_long(MISTAKES, "nothing", "type", "parameters"))
 def test_a_drivers_mistake_is_one_error_with_its_line(name, tmp_path):
     folder, (old, new, says) = copied("examples/accelerator", tmp_path), MISTAKES[name]
     line = ENGINE.read_text().partition(old)[0].count("\n") + 1
@@ -147,11 +152,16 @@ BUGS = {
 }
 
 
-@pytest.mark.parametrize("name", some_long(BUGS, "overrun", "across_4_kib", "zero_padding"))
-def test_a_planted_bug_is_caught_explained_and_shrunk(name, tmp_path):
-    folder, (file, edits, says) = copied("examples/accelerator", tmp_path), BUGS[name]
+def planted(name, into):
+    folder, (file, edits, _) = copied("examples/accelerator", into), BUGS[name]
     for old, new in edits.items():
         edit(folder, file, old, new)
+    return folder
+
+
+@pytest.mark.parametrize("name", some_long(BUGS, "overrun", "across_4_kib", "zero_padding"))
+def test_a_planted_bug_is_caught_explained_and_shrunk(name, tmp_path):
+    folder, says = planted(name, tmp_path), BUGS[name][2]
     done = run("bench.py", "--input", DIGITS / "images.npz", cwd=folder)
     assert done.returncode == 1 and not done.report["passed"], done.output
     assert re.search(says, done.stdout), done.output
@@ -159,8 +169,29 @@ def test_a_planted_bug_is_caught_explained_and_shrunk(name, tmp_path):
     small = shrunk(folder)
     assert small.values <= 16 and re.search(says, small.stdout), small.output
 
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", BUGS)
+def test_random_layers_catch_a_planted_bug(name, tmp_path):
+    folder = planted(name, tmp_path)
     done = npu_dv("regress", "--design", "bench.py", "--test", "random", cwd=folder)
-    assert done.returncode == 1 and re.search(says, done.stdout), done.output
+    assert done.returncode == 1 and re.search(BUGS[name][2], done.stdout), done.output
+    assert shrunk(folder).values <= 16
+
+
+@pytest.mark.long
+def test_a_bench_adds_bins_and_a_speed(tmp_path):
+    folder = copied("examples/accelerator", tmp_path)
+    more = (
+        "    timing = Timing(cycles=lambda layer: layer.macs // 16)\n\n"
+        "    def cover(self, bins, layer):\n"
+        "        bins.flag('pointwise', layer.kernel == (1, 1))\n\n"
+    )
+    edit(folder, "bench.py", "    mac_units = 16\n", more)
+    edit(folder, "bench.py", "Register, Waiver", "Register, Timing, Waiver")
+    flags = ("regress", "--design", "bench.py", "--test", "random")
+    assert "too slow" in npu_dv(*flags, cwd=folder).stdout
+    assert re.search(r" \d+/59 ", npu_dv(*flags, "--untimed", cwd=folder).stdout)
 
 
 def test_models_join_the_regression_and_their_host_work_is_said(tmp_path):
