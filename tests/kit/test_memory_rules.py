@@ -56,14 +56,35 @@ def test_unknown_values_on_icarus(tmp_path):
 
 @pytest.mark.long
 def test_every_script_on_icarus(tmp_path):
-    assert not (found := surprises(played(tmp_path, SCRIPTS, "icarus"))), found
+    results = played(tmp_path, SCRIPTS, "icarus")
+    # What is junk on Verilator is X here.
+    assert results.pop("sram_that_does_not_hold").failure.kind == "word unknown payload"
+    assert not (found := surprises(results)), found
 
 
 def test_a_waived_rule_is_unchecked_and_the_others_hold(tmp_path):
     names = "ar 4 KiB boundary 7", "ar fixed length 6"
-    waived, other = played(tmp_path, names, "icarus", "Waiving").values()
+    waived, other = played(tmp_path, names, "icarus", "WithOptions").values()
     assert waived.passed and other.failure.kind == "memory_ar fixed length"
     assert any("4 KiB boundary" in each for each in waived.job.bench.wiring.unchecked)
+
+
+def test_bins_count_only_what_happened(tmp_path):
+    wanted = {
+        "each_rules_limit": {"fixed", "wrap", "narrow", "unaligned"},
+        "reads_in_order": set(),
+        "reads_reordered": {"reordered"},
+        "reads_interleaved": {"reordered", "interleaved"},
+        "error_responses": {"error"},
+        "obi, stalled": set(),
+    }
+    for name, result in played(tmp_path, wanted, "icarus", "WithOptions").items():
+        hits = {
+            n.rpartition(".")[2]
+            for n, x in result.outcome.hits.items()
+            if x and "memory.read." in n
+        }
+        assert result.passed and hits - {"burst"} == wanted[name], name
 
 
 def test_axi_ram_gives_the_same_data_and_the_same_final_memory(tmp_path):

@@ -23,7 +23,7 @@ def sram(name, **options):
     return Sram(mask=f"{name}_mask", **{n: f"{name}_{x}" for n, x in pins.items()}, **options)
 
 
-def design_with(**memory_options):
+def design_with(gated=False, **memory_options):
     return Design(
         top="scripted",
         sources=["scripted.sv"],
@@ -50,7 +50,7 @@ def design_with(**memory_options):
         memories={
             "memory": Axi4("m", **memory_options),
             "lite": Axi4("lite", reads_ahead=16),
-            "obi": Obi("obi"),
+            "obi": Obi("obi", gated=gated),
             "fast": sram("fast", enable="fast_en"),
             "slow": sram("slow", enable="!slow_en_n", latency=3, holds=False, base=0x4000),
         },
@@ -67,5 +67,6 @@ class Scripted(DriverBench):
         return await SCRIPTS[script].play(manager, host)
 
 
-class Waiving(Scripted):
-    design = design_with(waived=["4 KiB boundary"])
+class WithOptions(Scripted):
+    covers = "fixed wrap narrow unaligned reordered interleaved error"
+    design = design_with(gated=True, waived=["4 KiB boundary"], covers=covers.split())
