@@ -232,3 +232,9 @@ def test_a_shorter_task_is_smaller_and_keeps_its_addresses(shapes):
 def test_a_command_starts_without_cocotb(tmp_path):
     code = "import sys, npu_dv.commands.regress; sys.exit('cocotb' in sys.modules)"
     assert run(sys.executable, "-c", code, cwd=tmp_path).returncode == 0
+
+
+def test_init_starts_a_driver(tmp_path):
+    done = npu_dv("init", ROOT / "examples/dma/copier.sv", "--top", "copier", cwd=tmp_path)
+    assert "memory: Obi obi" in done.stdout and "interrupt: irq" in done.stdout, done.output
+    assert_refused(regress(tmp_path, "--sim", "icarus"), "bench.py:", "the driver is not filled in")

@@ -105,6 +105,6 @@ def main(arguments: argparse.Namespace) -> int:
     command = shlex.join([own_command(), "regress", "--design", str(path)])
     console.say(
         "A plain vector is one unsigned number; say `lanes=` or `Signed` where it is not.\n"
-        f"Fill in its reference, and run:  {command}"
+        f"Fill in its {'driver and ' * starter.needs_driver}reference, and run:  {command}"
     )
     return 0

@@ -29,17 +29,43 @@ class {name}(Bench):
         raise NotImplementedError("the reference is not filled in yet; write it here")
         return {{{results}}}
 '''
+_DRIVER_TEMPLATE = '''"""The bench of {top}. Its ports were guessed by name, so check each."""
+
+import numpy as np
+
+from npu_dv import {imports}
+
+
+class {name}(DriverBench):  # or Accelerator, to run models
+    design = Design(
+{design}
+    )
+
+    @test
+    def random(self, draw):
+        for _ in range(draw.size(20, 4)):
+            yield {{"data": draw.integers(0, 255, draw.integer(1, 300)).astype(np.uint8)}}
+
+    async def drive(self, host, data):
+{steps}
+        raise NotImplementedError("the driver is not filled in yet; write it here")
+
+    def reference(self, data):
+        return data
+'''
 _INDENT = " " * 8
 
 
 class Starter:
     def __init__(self, design: Design, module: Module) -> None:
         self._design, self._guess = design, guess_ports(module)
+        self.needs_driver = self._guess.needs_driver
         self._imports, self._shapes = (
-            {"Bench", "Design"},
+            {"Design", *(("DriverBench", "test") if self.needs_driver else ("Bench",))},
             dict[bool, dict[str, str]]({True: {}, False: {}}),
         )
         self._port_names: set[str] = set()
+        self._streams: list[str] = []
         self.guesses: list[str] = []
         self.text = self._text()
 
@@ -55,12 +81,9 @@ class Starter:
                 if port.is_input == is_input
                 for line in self._port(port)
             ]
-            lines += [
-                f"{side}={{",
-                *(f"    {line}" for line in ports),
-                "},",
-                *(self._settings() if is_input else []),
-            ]
+            lines += [f"{side}={{", *(f"    {line}" for line in ports), "},"] * bool(ports)
+            lines += self._settings() if is_input else []
+        lines += self._for_a_driver()
         if guess.tied:
             lines.append(f"tied={_python(dict.fromkeys(guess.tied, 0))},")
             self.guesses.append(f"tied to 0: {', '.join(guess.tied)}")
@@ -72,7 +95,7 @@ class Starter:
         ]
         if any("Verilog(" in line for line in lines):
             self._imports.add("Verilog")
-        return _TEMPLATE.format(
+        return (_DRIVER_TEMPLATE if self.needs_driver else _TEMPLATE).format(
             top=design.top,
             imports=", ".join(sorted(self._imports)),
             name=name + "Bench" * (name in {*self._imports, "None", "True", "False"})
@@ -81,8 +104,46 @@ class Starter:
             design="\n".join(_INDENT + line for line in lines),
             arguments="".join(f", {each}" for each in inputs),
             shapes="\n".join(f"{_INDENT}# {line}" for line in shapes),
+            steps="\n".join(f"{_INDENT}# {line}" for line in self._steps()),
             results=", ".join(f'"{each}": np.zeros(...)' for each in results),
         )
+
+    def _for_a_driver(self) -> list[str]:
+        guess, lines = self._guess, []
+        for kind, prefix in guess.buses[: self.needs_driver]:
+            self._imports |= {kind, "Register"}
+            self.guesses.append(
+                f"registers over {kind} {prefix}: their map is unknown, so list them"
+            )
+            registers = '{"control": Register(0x00, tested=False)}'
+            lines.append("# List each register, or give read_systemrdl(file).")
+            lines.append(f"registers={kind}({_python(prefix)}, {registers}),")
+        ports = []
+        for kind, prefix in guess.memories:
+            self._imports.add(kind)
+            self._port_names.add(name := _unused("memory", self._port_names))
+            self.guesses.append(f"{name}: {kind} {prefix}")
+            ports.append(f'"{name}": {kind}({_python(prefix)})')
+        lines += [f"memories={{{', '.join(ports)}}},"] * bool(ports)
+        if pins := guess.interrupts:
+            self.guesses.append(f"interrupt: {', '.join(pins)}")
+            lines.append(f"interrupt={_python(pins[0] if len(pins) == 1 else pins)},")
+        return lines
+
+    def _steps(self) -> Iterator[str]:
+        """Calls that this design's driver may need."""
+        guess = self._guess
+        if guess.memories:
+            yield 'source = host.place("source", data)'
+            yield 'target = host.reserve("target", data.shape, np.uint8)'
+        yield from ["await host.set(...)"] * bool(guess.settings)
+        yield from ["await host.write(control=1)"] * bool(guess.buses)
+        yield from ["await host.wait_for_interrupt()"] * bool(guess.interrupts)
+        for port, name in zip(
+            sorted(guess.ports, key=lambda n: not n.is_input), self._streams, strict=True
+        ):
+            yield f'host.send("{name}", ...)' if port.is_input else f'await host.receive("{name}")'
+        yield "return target" if guess.memories else "return ..."
 
     def _timing(self) -> list[str]:
         guess = self._guess
@@ -110,6 +171,7 @@ class Starter:
         side = "input" if port.is_input else "output"
         name = _unused(port.name if port.name[:1].isalpha() else side, self._port_names)
         self._port_names.add(name)
+        self._streams.append(name)
         kind = "Pins" if port.prefix is None else "AxiStream"
         self._imports.add(kind)
         options = [f"{option}={_python(value)}" for option, value in port.options.items()]
@@ -176,7 +238,7 @@ class Starter:
                 n for pin in guess.settings for n in self._fields(pin.name, pin.type, True, "")
             ]
             lines += ["Static(", *(f"    {each}," for each in fields), "),"]
-        for kind, prefix in guess.buses:
+        for kind, prefix in guess.buses[self.needs_driver :]:
             self._imports |= {kind, "Register"}
             name = _unused("setting", self._shapes[True])
             self._shapes[True][name] = "one value"

@@ -23,6 +23,17 @@ _NOISE = {"i", "o", "ni", "no", "n", "in", "out"}
 _SETTING = {"cfg", "config", "mode", "conf", "reg", "csr", "param", "op"}
 _RESTING = {"clear", "clr", "flush", "test", "testmode", "scan", "bist", "dft", "bypass", "pwrbus"}
 _STREAM_SIGNALS = ("tvalid", "tready", "tdata", "tlast", "tkeep", "tstrb", "tid", "tdest", "tuser")
+_INTERRUPT = {"irq", "interrupt", "intr"}
+# The signal that tells each kind, its direction on a manager, and all its signals
+_MEMORIES = {
+    "Axi4": (
+        "a[rw]_?(?:bits_)?addr",
+        "output",
+        r"(a[rw]|[wbr])_?(bits_)?(addr|id|len|size|burst|lock|cache|prot|qos|region|user|atop|data"
+        r"|strb|last|resp|valid|ready)",
+    ),
+    "Obi": ("gnt", "input", r"req|gnt|addr|we|be|[rw]data|r_?valid|rready|err|[ar]id|prot|memtype"),
+}
 _BUSES = {
     "AxiLite": (
         "awvalid",
@@ -50,9 +61,15 @@ class Guess:
     enable: str | None = None
     ports: list[PortGuess] = field(default_factory=list)
     buses: list[tuple[str, str]] = field(default_factory=list)  # kind and prefix
+    memories: list[tuple[str, str]] = field(default_factory=list)  # likewise
+    interrupts: list[str] = field(default_factory=list)
     settings: list[Pin] = field(default_factory=list)
     tied: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
+
+    @property
+    def needs_driver(self) -> bool:
+        return bool(self.memories or (self.interrupts and not self.ports))
 
 
 def words_of(name: str) -> list[str]:
@@ -85,12 +102,20 @@ def guess_ports(module: Module) -> Guess:
                 guess.resets[left.pop(name).name] = is_active_low(reset)
             elif set(words_of(name)) & _RESTING:
                 guess.tied.append(left.pop(name).name)
+    _memories(left, guess)
     _buses(module, left, guess)
+    if guess.memories or guess.buses:
+        for name, pin in list(left.items()):
+            if (pin.direction, pin.type.bits) == ("output", 1) and set(words_of(name)) & _INTERRUPT:
+                guess.interrupts.append(_polarity(left.pop(name)))
     _streams(module, left, guess)
     _channels(left, guess)
     _handshakes(left, guess)
+    if not guess.needs_driver:
+        guess.unchecked += [each.removeprefix("!") for each in guess.interrupts]
+        guess.interrupts.clear()
     for is_input in (True, False):
-        if not any(port.is_input == is_input for port in guess.ports):
+        if not guess.needs_driver and not any(port.is_input == is_input for port in guess.ports):
             _without_handshake(left, guess, is_input)
     # A port takes a stranger only while it has no pins, so those named after a port go first.
     for pin in sorted(left.values(), key=lambda each: _namesake(each, guess) is None):
@@ -101,6 +126,18 @@ def guess_ports(module: Module) -> Guess:
 def _prefixes(left: Mapping[str, Pin], signal: str) -> list[tuple[str, Pin]]:
     found = ((re.fullmatch(rf"(?i)(.*?)[_.]?{signal}(_[io])?", n), pin) for n, pin in left.items())
     return [(match[1], pin) for match, pin in found if match]
+
+
+def _memories(left: dict[str, Pin], guess: Guess) -> None:
+    for kind, (telling, direction, signals) in _MEMORIES.items():
+        for prefix, pin in _prefixes(left, telling):
+            if pin.direction == direction and pin.name in left:
+                pattern = re.compile(rf"(?i){re.escape(prefix)}[_.]?({signals})(_[io])?")
+                names = list(filter(pattern.fullmatch, left))
+                if kind == "Axi4" or any("rvalid" in each.lower() for each in names):
+                    guess.memories.append((kind, prefix))
+                    for name in names:
+                        del left[name]
 
 
 def _buses(module: Module, left: dict[str, Pin], guess: Guess) -> None:
