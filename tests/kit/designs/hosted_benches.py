@@ -58,7 +58,7 @@ class Fetcher(DriverBench):
     design = Design(
         top="fetcher",
         sources=["vhdl/fetcher.vhd"],
-        inputs={"addresses": AxiStream("s_axis", address=Unsigned())},
+        inputs={"addresses": AxiStream("s_axis", word=Unsigned())},
         outputs={"words": AxiStream("m_axis", word=Unsigned())},
         memories={"memory": Axi4("m_axi")},
     )
@@ -69,7 +69,7 @@ class Fetcher(DriverBench):
 
     async def drive(self, host, table):
         region = host.place("table", table)
-        host.send("addresses", address=[each.address for each in region])
+        host.send("addresses", word=[each.address for each in region])
         return (await host.receive("words", len(table)))["word"]
 
     def reference(self, table):

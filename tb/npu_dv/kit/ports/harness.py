@@ -95,6 +95,8 @@ def field_signals(channel: Channel) -> Iterator[FieldSignal]:
     for prefix, bus, layout in buses:
         for name, slot in layout.slots.items():
             owner = f"{channel.name}_" * (channel.configures or name in implied)
+            if not (owner or channel.scored):  # a driver's ports may share a field's name
+                owner = channel.name.removesuffix(f"_{side}") + "_"
             for lane in range(slot.count):
                 signal = f"{prefix}_{owner}{name}" + f"_{lane}" * (slot.count > 1)
                 yield FieldSignal(signal, channel.signal(bus), slot, lane)

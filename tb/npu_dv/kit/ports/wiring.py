@@ -12,6 +12,7 @@ from npu_dv.kit.ports.channel import BusRoute, Channel, Configurator
 from npu_dv.kit.ports.design import Design, listed
 from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.fields import limited
+from npu_dv.kit.ports.interrupt import Interrupt
 from npu_dv.kit.ports.memory_port import MemoryPort
 from npu_dv.kit.ports.operand import Operand
 from npu_dv.kit.ports.register_map import RegisterMap
@@ -19,7 +20,6 @@ from npu_dv.kit.ports.rtl_types import Module, Pin, RtlType, WiringError
 from npu_dv.kit.ports.stream import Stream
 from npu_dv.kit.ports.verilog import joined, part_of, sized, vector
 from npu_models.numerics.errors import ParameterError
-from npu_models.numerics.layout import Field, Layout
 
 MOST_CHANNELS = 256
 ENABLE = "design_enabled"
@@ -92,7 +92,7 @@ class Wiring:
         if misplaced := self.memories.keys() - design.memories.keys():
             raise UsageError(f"{min(misplaced)} is a memory port; move it to `memories`")
         for number, pin in enumerate(listed(design.interrupt)):
-            self._interrupt(f"interrupt{number or ''}", pin)
+            Interrupt(pin).connect(f"interrupt{number or ''}", self, is_input=False)
         if self.awaiting_done:
             raise UsageError(
                 f"{self.awaiting_done[0]} has a start, and no output has a done; add done="
@@ -131,21 +131,6 @@ class Wiring:
         if is_input and not self.design.block:
             operands = list(map(self.within_ranges, operands))
         self.add(Channel(name, stream, is_input, tuple(operands)))
-
-    def _interrupt(self, name: str, pin: str) -> None:
-        """A stream with a beat for each rising edge."""
-        level, was = self.read_bit(pin), self.declare(f"{name}_was", 1, 1)
-        self.logic += [
-            f"always @(posedge clk) {was} <= !rst_n || {level};",
-            f"assign {name}_tvalid = rst_n && ({level}) != {was} && {level};",
-            f"assign {name}_tdata = {level};",
-        ]
-        stream = Stream(name, Layout(Field("level", 1)), last=False)
-        plain: dict[str, Any] = dict.fromkeys(("stalls", "stable", "quiet_in_reset"), False)
-        plain |= {"configures": True, "bridged": True}
-        words, unseen = {"tvalid": pin, "tready": "ready"}, ("tready",)
-        self.add(Channel(name, stream, False, states=(), words=words, unseen=unseen, **plain))
-        self.interrupts[pin.removeprefix("!")] = name
 
     def within_ranges(self, operand: Operand) -> Operand:
         limits = self.design.ranges.get(operand.name)
@@ -299,12 +284,16 @@ class Wiring:
     def operands(self) -> dict[str, Operand]:
         """What an operation has a value for."""
         sent = (operand for each in self.inputs for operand in each.operands if not operand.implied)
-        return _by_name((*sent, *self.settings.values()))
+        return self._fields((*sent, *self.settings.values()))
 
     @cached_property
     def results(self) -> dict[str, Operand]:
         """What the reference has a value for."""
-        return _by_name(n for each in self.outputs for n in each.operands if not n.implied)
+        return self._fields(n for each in self.outputs for n in each.operands if not n.implied)
+
+    def _fields(self, operands: Iterable[Operand]) -> dict[str, Operand]:
+        """A driver names the port too, so its ports may share a field's name."""
+        return {each.name: each for each in operands} if self.design.driven else _by_name(operands)
 
 
 def _by_name(operands: Iterable[Operand]) -> dict[str, Operand]:
