@@ -238,3 +238,8 @@ def test_init_starts_a_driver(tmp_path):
     done = npu_dv("init", ROOT / "examples/dma/copier.sv", "--top", "copier", cwd=tmp_path)
     assert "memory: Obi obi" in done.stdout and "interrupt: irq" in done.stdout, done.output
     assert_refused(regress(tmp_path, "--sim", "icarus"), "bench.py:", "the driver is not filled in")
+
+
+def test_structs_a_rom_and_writes_with_no_response(tmp_path):
+    done = npu_dv("regress", "--design", HOSTED, "--block", "mover", cwd=tmp_path)
+    assert done.returncode == 0 and "the addresses that rom reads" in done.stdout, done.output

@@ -106,7 +106,7 @@ class Accelerator(DriverBench):
         results = sum(math.prod(n.operator.output_shape(*kinds.shapes_of(n))) for n in layers)
         return sum(x.size for each in layers for x in each.inputs), results
 
-    def packet_ends(self, operation: Task) -> Array:
+    def input_lasts(self, operation: Task) -> Array:
         work = sum(map(kinds.work, operations_of(operation))) // max(4, self.mac_units)
         return np.zeros(60 + min(work, 1 << 20), bool)
 

@@ -8,6 +8,8 @@ from npu_dv import (
     Bench,
     Design,
     DriverBench,
+    Obi,
+    Pins,
     Sram,
     Static,
     Timing,
@@ -74,3 +76,40 @@ class Fetcher(DriverBench):
 
     def reference(self, table):
         return table
+
+
+class Mover(DriverBench):
+    design = Design(
+        top="mover",
+        sources=["mover.sv"],
+        inputs={
+            "move": Pins(
+                valid="valid",
+                ready="ready",
+                **{name: Unsigned(name) for name in ("source", "target", "entry")},
+            )
+        },
+        interrupt="done",
+        memories={
+            "main": Axi4(["axi_req_o", "axi_rsp_i"]),
+            "rom": Sram(address="rom_a", read_data="rom_q", base=1 << 32),
+            "tcdm": Obi(
+                "tcdm", pins={"addr": "tcdm_add", "wdata": "tcdm_data"}, write_responses=False
+            ),
+        },
+    )
+
+    @test
+    def random(self, draw):
+        yield {name: draw.integers(0, 2**30, 3).astype(np.uint32) for name in "ab"}
+
+    async def drive(self, host, a, b):
+        source, table = host.place("a", a, port="main"), host.place("b", b, port="rom")
+        target = host.reserve("sum", 3, np.uint32, port="tcdm")
+        for x, entry, y in zip(source, table, target, strict=True):
+            host.send("move", source=x.address, target=y.address, entry=entry.word)
+            await host.wait_for_interrupt()
+        return target
+
+    def reference(self, a, b):
+        return a + b

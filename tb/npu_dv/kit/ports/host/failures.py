@@ -88,6 +88,8 @@ def broken_rule(core: Core, space: AddressSpace, found: Mapping[str, Any]) -> Fa
         lines.append(f"{name} breaks {port.kind.upper()} at cycle {cycle}: {told}")
     else:
         lines += _stray(space, channel, rule, address, cycle)
+        if port.kind == "sram" and rule != "stray write":
+            lines.append("  if it is meant to read words that it has no use for, leave out enable=")
     if burst.beats and (port.kind == "axi4" or rule in _TOLD):
         words = access_words(*burst[:5], port.kind == "axi4")
         within = next(filter(lambda n: n.address <= burst.address < n.end, space.extents), None)

@@ -23,6 +23,7 @@ public:
 
     void step() override {
         if (request.moves) accept();
+        if (is_always_on) reply->moves = false;  // to the watchdog
         if (on_its_way.empty() || on_its_way[0].due > verdict.cycle) return;
         memcpy(reply->offer(), on_its_way[0].bytes.data(), width);
         on_its_way.pop_front();
@@ -43,7 +44,7 @@ private:
         access.cycle = verdict.cycle, access.bytes = width;
         if (access.is_write) return accept_write(access);
         if (is_always_on) {
-            request.moves = false;  // to the watchdog
+            request.moves = false;
         } else {
             check_read(request, access, access.address, width);
             begin(access, false);
