@@ -129,8 +129,10 @@ BUGS = {
     "overrun": (
         "conv_writer.sv",
         {
-            "8'(burst - 1)": "8'(burst - 9'(28'(burst) != unasked))",
-            "unsent <= 5'(burst)": "unsent <= 5'(burst) + 5'(28'(burst) == unasked)",
+            "  assign idle": "  wire more = 28'(burst) == unasked && 10'(address + burst) != 0;"
+            "\n  assign idle",
+            "8'(burst - 1)": "8'(burst - 9'(!more))",
+            "unsent <= 5'(burst)": "unsent <= 5'(burst) + 5'(more)",
         },
         r"stray write: memory writes 0x\w+ at cycle \d+, 1 byte past output\[",
     ),
@@ -183,7 +185,7 @@ def test_random_layers_catch_a_planted_bug(name, tmp_path):
 def test_a_bench_adds_bins_and_a_speed(tmp_path):
     folder = copied("examples/accelerator", tmp_path)
     more = (
-        "    timing = Timing(cycles=lambda layer: layer.macs // 16)\n\n"
+        "    timing = Timing(latency=0, cycles=lambda layer: layer.macs // 16)\n\n"
         "    def cover(self, bins, layer):\n"
         "        bins.flag('pointwise', layer.kernel == (1, 1))\n\n"
     )
