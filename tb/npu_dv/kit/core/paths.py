@@ -34,7 +34,7 @@ def code_digest() -> str:
     for package in (PACKAGE, MODELS_PACKAGE):
         for path in sorted(package.rglob("*")):
             if (
-                path.suffix in (".py", ".sv", ".svh", ".vhd", ".toml", ".cpp", ".mk")
+                path.suffix in (".py", ".sv", ".svh", ".vhd", ".toml", ".cpp", ".h", ".mk")
                 and "bundled" not in path.relative_to(package).parts
             ):
                 digest.update(hashlib.sha256(path.read_bytes()).digest())
