@@ -47,6 +47,15 @@ def test_a_model_is_bit_exact_and_at_most_5_percent_slower(data, name, tmp_path)
         assert inside["cycles"] == pytest.approx(alone["cycles"], abs=2)
 
 
+@pytest.mark.long
+def test_a_model_in_bands_is_bit_exact(data, tmp_path):
+    model = data / "models/public/mobilenet_v2_quantized_1x3x224x224.tflite"
+    stored = np.load(model.with_suffix(".npz"))
+    np.save(tmp_path / "x.npy", stored["input_0"][:1])
+    y, _ = run_model(model, tmp_path, "--input", "x.npy", "--block", "soc")
+    np.testing.assert_array_equal(y, stored["output_0"][:1], strict=True)
+
+
 def test_labels_and_the_memorys_latency(tmp_path):
     images = DIGITS / "images.npz"
     flags = ("--block", "soc", "--input", images, "--labels", images, "--memory-latency", 500)
