@@ -150,7 +150,8 @@ def test_a_failure_is_shrunk_to_its_one_mishap(tmp_path):
     assert done.returncode == 1 and "expected WRITE_SLVERR" in done.stdout, done.output
     (phase,) = load_case(tmp_path / "sim_build/failures/soc.bus_errors.shrunk-1.npz").case.phases
     (scenario,) = (task.values["scenario"] for task in phase.operations)
-    assert scenario.options == Options(bad_write=0) and scenario.model.inputs[0].size == 1
+    assert scenario.options == Options(bad_write=0)
+    assert scenario.model.inputs[0].tolist() == [[[0, 0]]]  # one word: a reshape keeps whole rows
 
 
 @pytest.mark.parametrize("name", some_long(PROOF_BUGS, "dma", "soc"))
