@@ -226,3 +226,9 @@ def test_the_example_runs_stored_models_bit_exact(data, tmp_path):
         assert {n["device"] for n in done.report["layers"] if n["op"] == "CONV_2D"} == {"rtl"}
         with np.load(tmp_path / "out.npz") as outputs, np.load(stored) as wanted:
             assert all(np.array_equal(outputs[n], wanted[n]) for n in outputs), model
+
+
+@pytest.mark.long
+def test_each_other_kind_of_layer_on_real_rtl(tmp_path):
+    done = npu_dv("regress", "--design", STREAMS.with_name("our_blocks.py"), cwd=tmp_path)
+    assert done.returncode == 0 and "skip" not in done.stdout, done.output

@@ -55,7 +55,8 @@ def taken_by(bench: Any) -> Taken:
                 f"{place_of(theirs)}: an Accelerator has no {name}; rename it to {ours}"
             )
     require_driver(bench, "run")
-    return Taken(dict(takes), _reasons(bench.refuses), bench.design.rounding)
+    by_kind = {name: limits.for_kind(name) for name, limits in takes.items()}
+    return Taken(by_kind, _reasons(bench.refuses), bench.design.rounding)
 
 
 def _unknown(name: object) -> str:

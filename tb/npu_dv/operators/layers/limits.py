@@ -1,5 +1,6 @@
 """What an accelerator takes of one kind of layer."""
 
+import copy
 import difflib
 import inspect
 from bisect import bisect_left, bisect_right
@@ -30,6 +31,8 @@ WHOLE = {
     **dict.fromkeys(("shift", "input_shift"), (SHIFTS[0], 31)),
 }
 UNLESS_STATED = {"dilation": 1, "depth_multiplier": 1, "weight_zero_point": 0}
+# No model fuses an activation into these, so they have no clamp unless one is stated.
+UNCLAMPED = ("SUM", "BATCH_MATMUL", "PRELU", "SQUARED_DIFFERENCE")
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,16 @@ class Limits:
 
     def __getitem__(self, name: str) -> Limit:
         return self._limits[name]
+
+    def for_kind(self, kind: str) -> "Limits":
+        own = copy.copy(self)
+        rails = zip(("activation_min", "activation_max"), INT8, strict=True)
+        own._limits = self._limits | {
+            name: _limit(name, rail)
+            for name, rail in rails
+            if kind in UNCLAMPED and name not in self.stated
+        }
+        return own
 
     def objection(self, layer: LayerView) -> str:
         """Names the first property that is beyond its limit."""
