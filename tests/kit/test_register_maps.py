@@ -169,3 +169,10 @@ def test_as_settings_the_writable_fields_are_operands():
         [(0, 0xFF3A, 0xFF32), (0x40, 9, 2**32 - 1)],
         [(0, 0xFF32, 0xFF32)],
     ]
+
+
+def test_what_the_driver_checks_is_not_named_as_unchecked():
+    declared = {name: Register(4 * n, 1, access="pulse", reset=0) for n, name in enumerate("ab")}
+    assert RegisterMap(declared, 32, 8, checked_by_driver=["a"]).unchecked == ["writes to b"]
+    with pytest.raises(UsageError, match="'c', which the map lacks"):
+        RegisterMap(declared, 32, 8, checked_by_driver=["c"])

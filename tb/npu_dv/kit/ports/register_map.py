@@ -221,7 +221,9 @@ class RegisterMap:
         *,
         strobes: bool = False,
         readable: bool = True,
+        checked_by_driver: Sequence[str] = (),
     ) -> None:
+        self.checked_by_driver = checked_by_driver
         self.declared, self.word_bits = declared, word_bits
         self.strobes, self.readable = strobes, readable
         self.elements = {name: self._elements(name, each) for name, each in declared.items()}
@@ -230,6 +232,9 @@ class RegisterMap:
             for part in element.parts.values():
                 self._place(part, address_bits)
         self.words = [self._words[address] for address in sorted(self._words)]
+        known = {*declared, *(f"{n}.{own}" for n, each in declared.items() for own in each.fields)}
+        for name in set(checked_by_driver) - known:
+            raise UsageError(f"checked_by_driver has {name!r}, which the map lacks; correct it")
 
     def _elements(self, name: str, register: Register) -> Array:
         positions = register.positions(self.word_bits)

@@ -54,8 +54,9 @@ def left_out(registers: "RegisterMap") -> list[str]:
     for name, elements in registers.elements.items():
         for own in elements.flat[0].parts:
             gaps = {n: None for each in elements.flat for n in _gaps(registers, each.parts[own])}
-            for gap in gaps:
-                found[gap].append(f"{name}.{own}" if own else name)
+            path = f"{name}.{own}" if own else name
+            for gap in () if {name, path} & {*registers.checked_by_driver} else gaps:
+                found[gap].append(path)
     return [f"{gap} {name}" for gap, names in found.items() for name in names]
 
 

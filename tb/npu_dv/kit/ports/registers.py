@@ -171,6 +171,7 @@ class RegisterBus(ABC):
         pins: Mapping[str, str] | None = None,
         strobes: bool = False,
         ordered: bool = False,
+        checked_by_driver: Sequence[str] = (),
         **declared: Register,
     ) -> None:
         if not isinstance(registers or {}, Mapping):
@@ -188,7 +189,7 @@ class RegisterBus(ABC):
         if not declared:
             raise UsageError(f"{prefix} has no register; add one, or tie its pins")
         self.prefix, self.pins, self.strobes, self.registers = prefix, pins or {}, strobes, declared
-        self.ordered = ordered
+        self.ordered, self.checked_by_driver = ordered, listed(checked_by_driver)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({vars(self)})"
@@ -228,7 +229,13 @@ class RegisterBus(ABC):
         widths = self.width(wiring, data), self.width(wiring, address)
         if wiring.design.registers is self:
             readable = any(self.optional(wiring, each) for each in ("rdata", "prdata"))
-            found = RegisterMap(self.registers, *widths, strobes=self.strobes, readable=readable)
+            found = RegisterMap(
+                self.registers,
+                *widths,
+                strobes=self.strobes,
+                readable=readable,
+                checked_by_driver=self.checked_by_driver,
+            )
             wiring.register_map = found
             return
         file = RegisterFile(self.registers, wiring, *widths)

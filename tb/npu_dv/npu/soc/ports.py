@@ -50,7 +50,12 @@ class SocPorts(Block, DriverBench):
         return Design(
             top="npu_soc",
             parameters=config.parameters,
-            registers=AxiLite("s_axil", registers(config), strobes=True),
+            registers=AxiLite(
+                "s_axil",
+                registers(config),
+                strobes=True,
+                checked_by_driver=("control", "status.done"),
+            ),
             memories={"memory": Axi4("m_axi", covers=("page_end", "outstanding", "error"))},
             interrupt="irq_o",
             inner_streams=tuple((NPU, each) for each in (top.input, top.output) if each),
