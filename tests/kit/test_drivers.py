@@ -36,7 +36,10 @@ BUGS = {
     ),
     "early": (
         ("assign irq = done;", "assign irq = done || (busy && obi_we && is_last && !obi_req);"),
-        (', "error": await host.read("status.error")', ', "error": int(bool(faulty))'),
+        (
+            '"error": await host.read("status.error")',
+            '"error": [await host.read(n) for n in ("length", "source")] and 0',
+        ),
         r'early "done": .* at cycle \d+.*\n.*the first is target\[\d+\] at 0x\w+, at cycle',
     ),
     "wrong": (
@@ -52,7 +55,11 @@ BUGS = {
         None,
         r"stray read: memory reads 0x\w+000 at cycle \d+, [\d,]+ bytes before source\[0\]",
     ),
-    "error lost": (("{2'b01, obi_err}", "3'b010"), None, "expected 1, got 0"),
+    "error lost": (
+        ("{2'b01, obi_err}", "3'b010"),
+        None,
+        r"expected 1, got 0\nmemory gives SLVERR from source\[",
+    ),
     "no reset": (("error, obi_req} <= '0;", "error} <= '0;"), None, "memory_a breaks its protocol"),
     "no interrupt": (NEVER_DONE, None, "hang: waiting for the interrupt irq"),
     "not cleared": (
@@ -60,6 +67,12 @@ BUGS = {
         ("draw.size(5, 1)", "5"),
         "irq, which is still high from before",
     ),
+    "again": (
+        ("assign irq = done;", "assign irq = done ^ (apb_penable && apb_paddr == 5'h10);"),
+        None,
+        r"the interrupt irq rose again at cycle \d+",
+    ),
+    "polarity": (("assign irq = done;", "assign irq = !done;"), None, "asserted as the reset ends"),
     "polled": (NEVER_DONE, POLLS, "hang: waiting for status.done at 0x10 to read 1, and its word"),
     "looped": (NEVER_DONE, LOOPS, "hang: waiting for the driver's loop of"),
     "asserted": (
@@ -97,10 +110,10 @@ def regress(folder, *more):
     return npu_dv("regress", "--design", "bench.py", "--test", "random", *more, cwd=folder)
 
 
-def outcome(bench, block="copier", sim="icarus"):
-    """Of the small form of `random`."""
+def outcome(bench, block="copier", sim="icarus", test="random"):
+    """Of a test's small form."""
     (ref,) = users_suite(bench, {}).chosen([block])
-    return play(Job(ref, "random", 1, small=True), bench.parent, sim=sim)
+    return play(Job(ref, test, 1, small=True), bench.parent, sim=sim)
 
 
 def test_the_example_passes(tmp_path):
@@ -243,3 +256,24 @@ def test_init_starts_a_driver(tmp_path):
 def test_structs_a_rom_and_writes_with_no_response(tmp_path):
     done = npu_dv("regress", "--design", HOSTED, "--block", "mover", cwd=tmp_path)
     assert done.returncode == 0 and "the addresses that rom reads" in done.stdout, done.output
+
+
+def test_init_finds_a_manager_in_structs(tmp_path):
+    done = npu_dv("init", HOSTED.with_name("mover.sv"), "--top", "mover", cwd=tmp_path)
+    assert 'Axi4(["axi_req_o", "axi_rsp_i"])' in (tmp_path / "bench.py").read_text(), done.output
+
+
+def test_a_designs_own_buffer_needs_no_region(tmp_path):
+    folder = copied("tests/kit/designs", tmp_path)
+    edit(folder, HOSTED.name, 'host.reserve("packet", len(x), address=0, readable=True)', "")
+    assert "scratch=True" in str(outcome(folder / HOSTED.name, "with_driver").failure)
+    edit(folder, HOSTED.name, 'read_data="ram_q"', 'read_data="ram_q", scratch=True')
+    assert outcome(folder / HOSTED.name, "with_driver").passed
+
+
+def test_a_volatile_flag_that_the_driver_clears_must_clear(tmp_path):
+    folder = copied("examples/dma", tmp_path)
+    edit(folder, "copier.sv", *BUGS["not cleared"][0])
+    edit(folder, "bench.py", 'access="w1c"', 'access="w1c", volatile=True')
+    failure = outcome(folder / "bench.py", test="register_access").failure
+    assert "after a write that should clear it" in str(failure)

@@ -58,7 +58,10 @@ def show(
             console.say(f"output_{number} is largest at: {shown}{more}")
     if run.correct is not None:
         share = run.correct / len(run.cycles)
-        console.say(f"accuracy on the RTL: {share:.2%}, {run.correct:,} of {len(run.cycles):,}")
+        where = "the RTL" + " and the host" * bool(
+            model.refused or any(n.macs and n.device == "host" for n in run.layers)
+        )
+        console.say(f"accuracy on {where}: {share:.2%}, {run.correct:,} of {len(run.cycles):,}")
     if groups := by_signature(run.results):
         console.say(failure_note(groups[0][0], settings, groups[0][1:]))
     elif disputed:

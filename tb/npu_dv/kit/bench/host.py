@@ -90,12 +90,14 @@ class Host(Memory, Streams, Bus, RegisterAccess):
         """Queued and unreceived beats are lost; regions stay."""
         self._history.note("reset")
         self._stopped(await self._core.reset())
+        self._space.renew_scratch()
         for channel in self._wiring.outputs:
             self._collect(channel.name)
         for channel in (each for each in self._wiring.channels.values() if each.configures):
             self._core.take(channel.name)
         self._unread.clear()
         self._interrupts.clear()
+        self._history.drop(self._wiring.interrupts.values())
         self.forget()
         self.is_fresh = True
 
@@ -117,6 +119,11 @@ class Host(Memory, Streams, Bus, RegisterAccess):
                     f"{len(left):,} in all that the driver did not receive"
                 )
                 raise Halt(self._placed(Failure("surplus", (line,), int(left[0, 0]))))
+        for name, taken in self._interrupts.items():
+            if taken and len(edges := self._history.packet_cycles(name)[0]) > taken:
+                pin, cycle = self._wiring.channels[name].words["tvalid"], int(edges[taken])
+                line = f"the interrupt {pin} rose again at cycle {cycle}, and no wait took that"
+                raise Halt(self._placed(Failure("surplus interrupt", (line,), cycle)))
 
     # The rest is for the player of a case.
 
@@ -134,7 +141,7 @@ class Host(Memory, Streams, Bus, RegisterAccess):
             self._collect(each.name)
         sent = {name: Beats.join(parts) for name, parts in self._sent.items()}
         exchange, outputs = (
-            self._history.close(list(self._space.extents), None),
+            self._history.close(self._space.all_extents, None),
             self._wiring.outputs,
         )
         exchange = replace(
@@ -153,6 +160,7 @@ class Host(Memory, Streams, Bus, RegisterAccess):
         for kept in (self._sent, self._unread, self._interrupts, self._fetched, self._asked):
             kept.clear()
         self._core.gauges.transfers = 0
+        self._has_waited, self._faults = False, []
 
     @property
     def crossed(self) -> tuple[dict[str, Beats], Exchange]:

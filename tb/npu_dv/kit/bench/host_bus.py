@@ -29,8 +29,11 @@ class Bus(Waits):
         replies = await self._accessed(self._route("read"), accesses, "read of")
         for address, (data, _) in zip(addresses, replies, strict=True):
             self._history.note(f"read {data:#x} from {address:#x}")
-        self.signalled = self.cycle - 1
-        self._watch_loop(f"reading {', '.join(map(hex, addresses[:8]))}", replies)
+        # Once a driver has waited, a look at the status must not give a late write its time.
+        question = f"reading {', '.join(map(hex, addresses[:8]))}"
+        if not self._has_waited or question in self._asked:
+            self.signalled = self.cycle - 1
+        self._watch_loop(question, replies)
         return replies
 
     async def bus_poll(self, address: int, mask: int, value: int, label: str = "") -> None:
@@ -48,7 +51,7 @@ class Bus(Waits):
             return label + (f", and its word reads {read[-1][0]:#x}" if read else "")
 
         await self._wait(Until.POLLED, route.reply, 0, awaited)
-        self.signalled = self.cycle - 1
+        self.signalled, self._has_waited = self.cycle - 1, True
         self._history.note(f"polled for {label}")
         if erred := self._replies(route)[-1][1]:
             self.fail("register response", f"the poll for {label} got {RESPONSES[erred]}")
@@ -61,9 +64,11 @@ class Bus(Waits):
         def awaited() -> str:
             return told + ", which is still high from before; clear it" * self.interrupted(pin)
 
-        await self._wait(Until.BEATS, name, self._interrupts[name] + 1, awaited)
+        if len(self._history.packet_cycles(name)[0]) <= self._interrupts[name]:
+            await self._wait(Until.BEATS, name, 1, awaited)
+        edge = int(self._history.packet_cycles(name)[0][self._interrupts[name]])
         self._interrupts[name] += 1
-        self.signalled = self.cycle - 1
+        self.signalled, self._has_waited = max(self.signalled, edge), True
         self._history.note(f"took {told}")
 
     def interrupted(self, pin: str | None = None) -> bool:

@@ -100,7 +100,9 @@ class Memory(Waits):
             first, last = (region.address_of(int(n(region.places))) for n in (np.argmin, np.argmax))
             last += region.dtype.itemsize - 1
             self._core.call["fault"](first, last, RESPONSES.index(response))
-            self._history.note(f"{response} for {first:#x} to {last:#x}")
+            element = region.extent.element(first)
+            self._faults.append(f"memory gives {response} from {element}, {first:#x} to {last:#x}")
+            self._history.note(self._faults[-1])
 
     def _noted(self, extent: Extent) -> Region:
         self._history.note(f"{extent} is {extent.dtype.name}{list(extent.shape)}")

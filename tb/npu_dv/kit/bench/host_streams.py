@@ -70,6 +70,7 @@ class Streams(Waits):
         count = int(np.argmax(held[:, 1] & 1)) + 1 if beats is None else int(beats)
         got, self._unread[name] = self._core.beats_of(name, held[:count]), held[count:]
         self.signalled = max([self.signalled, *got.cycle[-1:].tolist()])
+        self._has_waited = True
         fields = {
             each.name: _typed(each, channel.stream.unpack(got, each.name))
             for each in channel.operands

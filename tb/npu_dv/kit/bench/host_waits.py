@@ -37,6 +37,8 @@ class Waits:
         self.subject = ""
         self.context = ""  # a line for any failure's note
         self._patience, self._held = 0, 0
+        self._has_waited = False
+        self._faults: list[str] = []  # the error responses that the driver has asked for
         self._asked: dict[
             str, tuple[object, int, int]
         ] = {}  # the answer, since when, and how often
@@ -105,5 +107,8 @@ class Waits:
 
     def _placed(self, failure: Failure) -> Failure:
         layer = self.layer if failure.layer is None else failure.layer
-        lines = failure.lines + (self.context,) * (self.context not in ("", *failure.lines))
+        more = (
+            each for each in (*self._faults[:4], self.context) if each not in ("", *failure.lines)
+        )
+        lines = (*failure.lines, *more)
         return replace(failure, lines=lines, layer=layer, subject=failure.subject or self.subject)

@@ -22,7 +22,8 @@ class RegisterAccess(ABC):
     def __init__(self, register_map: RegisterMap | None) -> None:
         self.register_map = register_map
         self._written: dict[Part, int] = {}  # the rw fields, since the last reset
-        self.before_clearing: Callable[[], Awaitable[None]] | None = None  # for a register test
+        # For a register test, which is given the flags
+        self.before_clearing: Callable[[list[Part]], Awaitable[None]] | None = None
 
     @abstractmethod
     async def bus_write(self, writes: Sequence[tuple[int, int, int]]) -> list[int]:
@@ -54,8 +55,9 @@ class RegisterAccess(ABC):
             for each in self._assigned(path, value)
         ]
         parts = (each for _, values in given for each in values.items())
-        if self.before_clearing and any(n.access in CLEARED and x != n.idle for n, x in parts):
-            await self.before_clearing()
+        cleared = [n for n, x in parts if n.access in CLEARED and x != n.idle]
+        if self.before_clearing and cleared:
+            await self.before_clearing(cleared)
         writes = [(n, each) for n, values in given for each in self._writes(n, values)]
         responses = await self.bus_write([each for _, each in writes]) if writes else []
         for (element, (address, _, _)), response in zip(writes, responses, strict=True):

@@ -29,21 +29,26 @@ def _is_lost(part: Part) -> bool:
 
 
 async def check_clearing(host: Any, operate: Callable[[], Awaitable[Any]]) -> None:
-    async def try_flags() -> None:
-        if any([await _was_tried(host, *each) for each in flags_of(host.register_map)]):
+    async def try_flags(cleared: list[Part]) -> None:
+        # A volatile flag may be raised again at once, but a driver would not then clear it.
+        tried = [
+            await _was_tried(host, word, part, not part.volatile or part in cleared)
+            for word, part in flags_of(host.register_map)
+        ]
+        if any(tried):
             raise _Tried
 
     host.before_clearing = try_flags
     try:
         await operate()
-        await try_flags()
+        await try_flags([])
     except _Tried:
         pass
     finally:
         host.before_clearing = None
 
 
-async def _was_tried(host: Any, word: Word, part: Part) -> bool:
+async def _was_tried(host: Any, word: Word, part: Part, must_clear: bool) -> bool:
     mask, label = word.mask(part), f"{part.name} at {word.address:#x}"
     low = (mask & -mask).bit_length() - 1
 
@@ -57,8 +62,7 @@ async def _was_tried(host: Any, word: Word, part: Part) -> bool:
     kept = word.mask(*(each for each in word.parts if each.access == "rw" and is_steady(each)))
     idle = word.data({each: each.idle for each in word.parts}) & ~kept | held & kept
     steps = [("a read", None, raised), ("a write that should leave it", idle, raised)]
-    # A volatile flag may be raised again at once.
-    steps += [("a write that should clear it", idle ^ raised, 0)] * (not part.volatile)
+    steps += [("a write that should clear it", idle ^ raised, 0)] * must_clear
     for step, data, expected in steps:
         if data is not None:
             (response,) = await host.bus_write([(word.address, data, word.strobes())])
@@ -66,7 +70,8 @@ async def _was_tried(host: Any, word: Word, part: Part) -> bool:
         if (found := await read() & raised) != expected:
             told = f"{label} ({part.access}) reads {found >> low:#x} after {step}"
             lines = [f"{told}, expected {expected >> low:#x}"]
-            lines += ["if the design raises it again by itself, mark it volatile"] * (not expected)
+            remedy = "give it tested=False" if part.volatile else "mark it volatile"
+            lines += [f"if the design raises it again by itself, {remedy}"] * (not expected)
             host.fail("register access", *lines)
         host.compare(
             part.name, np.array([found >> low], object), np.array([expected >> low], object)

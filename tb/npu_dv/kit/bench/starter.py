@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.design import Design, listed
 from npu_dv.kit.ports.guessing import PortGuess, guess_ports, words_of
 from npu_dv.kit.ports.pins import Pins
 from npu_dv.kit.ports.rtl_types import Module, RtlType
@@ -119,11 +119,11 @@ class Starter:
             lines.append("# List each register, or give read_systemrdl(file).")
             lines.append(f"registers={kind}({_python(prefix)}, {registers}),")
         ports = []
-        for kind, prefix in guess.memories:
+        for kind, pins_named in guess.memories:
             self._imports.add(kind)
             self._port_names.add(name := _unused("memory", self._port_names))
-            self.guesses.append(f"{name}: {kind} {prefix}")
-            ports.append(f'"{name}": {kind}({_python(prefix)})')
+            self.guesses.append(f"{name}: {kind} {' and '.join(listed(pins_named))}")
+            ports.append(f'"{name}": {kind}({_python(pins_named)})')
         lines += [f"memories={{{', '.join(ports)}}},"] * bool(ports)
         if pins := guess.interrupts:
             self.guesses.append(f"interrupt: {', '.join(pins)}")

@@ -10,6 +10,7 @@ from npu_dv.kit.check.patterns import common_traits, mismatch_map
 from npu_dv.kit.core.failure import Failure
 
 MOST_WITNESSES = 12
+EXPLAINS = "explains every difference: "
 
 
 def describe(comparison: Comparison, others: Iterable[Comparison] = ()) -> Failure:
@@ -54,7 +55,7 @@ def wrong_values(
     if traits := common_traits(comparison):
         lines.append(f"all {wrong} are {'; '.join(traits)}")
     if culprits := _culprits(comparison, others):
-        lines.append(f"explains every difference: {'; or '.join(culprits)}")
+        lines.append(f"{EXPLAINS}{'; or '.join(culprits)}")
     return Failure(
         "wrong fault" if should_fault or faulted else "wrong value",
         (*lines, *mismatch_map(comparison)),

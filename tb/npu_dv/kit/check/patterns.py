@@ -59,7 +59,7 @@ def mismatch_map(comparison: Comparison) -> list[str]:
     """An image is drawn by pixel, and anything else by row and channel."""
     wrong = comparison.tensor(comparison.wrong_lanes)
     came = comparison.tensor(comparison.places >= 0)
-    by_pixel = wrong.ndim >= 3 and wrong[..., 0].size > 1
+    by_pixel = wrong.ndim >= 3 and wrong[..., 0].size > 1 and wrong.shape[-2] > 1
     if by_pixel:
         wrong, came = wrong.max(axis=-1), came.max(axis=-1)
     wrong, came = (grid.reshape(-1, grid.shape[-1]) for grid in (wrong, came))

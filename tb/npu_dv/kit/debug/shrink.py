@@ -22,6 +22,7 @@ OTHER_STALLS = [
 ]
 # Where a case fails this early, the bug has few moments to show and a try costs little.
 SHORT_CYCLES = 100
+SLOW_MEMORY = 100  # a latency at which a write is still on its way, however small the case
 Phases = tuple[Phase, ...]
 Trials = Iterator[Callable[[], Phases]]
 
@@ -97,6 +98,9 @@ class Shrinker:
                 (*earlier, replace(last, traffic=replace(each, memory=now.memory)))
                 for each in OTHER_STALLS[:tries]
             )
+        if self._bench.wiring.memories and now.memory.latency < SLOW_MEMORY:
+            slow = replace(now, memory=replace(now.memory, latency=SLOW_MEMORY))
+            yield (*earlier, replace(last, traffic=slow))
         for number in range(len(phases))[-2:]:
             if reset := phases[number].interruption:
                 moments = [replace(reset, share=each) for each in (0.0, 0.3, 0.6, 0.9)]

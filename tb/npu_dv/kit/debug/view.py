@@ -47,7 +47,7 @@ def write_view(fst: Path, wiring: Wiring, failure: Failure | None) -> None:
     harness = harness_of(waves)
     lane = failure.lane or 0 if failure else 0
     groups = [
-        *_streams(harness, wiring, lane),
+        *_streams(harness, wiring, lane, failure.kind if failure else ""),
         *_stages(_child(harness, "dut"), _signed(wiring.design), lane),
     ]
     view = View(
@@ -86,7 +86,20 @@ def _prominence(channel: Channel) -> tuple[int, bool]:
     return (1, False) if channel.memory else (2 * channel.configures, channel.is_source)
 
 
-def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
+def _matters(channel: Channel, wiring: Wiring, kind: str) -> bool:
+    """A hosted design has too many channels to show, so a failure on one folds the other buses."""
+    port = kind.partition(" ")[0]
+    blamed = next((n for n in wiring.channels.values() if n.stream.prefix == port), None)
+    if not wiring.design.is_hosted or not channel.configures:
+        return True
+    if not (blamed and blamed.configures) or blamed.name in wiring.interrupts.values():
+        return bool(channel.memory) or channel.name in wiring.interrupts.values()
+    same_way = (channel.name[-2:] in ("ar", "_r")) == (blamed.name[-2:] in ("ar", "_r"))
+    is_axi = blamed.memory and wiring.memories[blamed.memory].kind == "axi4"
+    return channel.memory == blamed.memory and (same_way or not is_axi)
+
+
+def _streams(harness: Any, wiring: Wiring, lane: int, kind: str) -> Iterator[Group]:
     """Each stream shows the failing lane, and has its other lanes folded away."""
     found, driven = variables_of(harness), wiring.design.driven
     cycle = next(each for each in _child(harness, "u_waves").vars() if each.name == "cycle")
@@ -120,13 +133,14 @@ def _streams(harness: Any, wiring: Wiring, lane: int) -> Iterator[Group]:
         for name, _, slot, n in fields:
             is_raw = slot.field.bits > 64 or channel.memory or (channel.configures and driven)
             form = "hex" if is_raw else "signed" if slot.field.signed else "unsigned"
-            is_sideband = channel.memory and slot.field.name in _SIDEBANDS
-            (shown if n == lane % slot.count and not is_sideband else folded).append(
-                Signal(found[name].full_name, slot.field.bits, form)
+            pin, signal = channel.pins.get(slot.field.name), found[name].full_name
+            is_minor = channel.memory and (slot.field.name in _SIDEBANDS or not pin)
+            (shown if n == lane % slot.count and not is_minor else folded).append(
+                own(pin, name) if pin else Signal(signal, slot.field.bits, form)
             )
         if not driven and channel is wiring.outputs[-1]:
             shown.append(_signal(found["mismatch"]))
-        yield Group(channel.stream.prefix, tuple(shown), True)
+        yield Group(channel.stream.prefix, tuple(shown), _matters(channel, wiring, kind))
         yield Group(f"{channel.stream.prefix}_other_lanes", tuple(folded), False)
 
 

@@ -28,6 +28,7 @@ class Channel:
     answers: tuple[str, ...] = ()  # sources, each of whose beats must come before its own
     states: tuple[str, ...] = STATES  # that can occur
     words: Mapping[str, str] = field(default_factory=dict)  # for tvalid and tready, in messages
+    pins: Mapping[str, str] = field(default_factory=dict)  # of a memory port's fields, for views
     unseen: tuple[str, ...] = ()  # signals that reach no pin, and so are left out of views
     seen_data: str = "tdata"  # the signal from which the fields' pins are driven
     memory: str = ""  # the memory port that it is a part of

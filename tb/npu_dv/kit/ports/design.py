@@ -71,6 +71,7 @@ class Design:
     address_space: range | None = None
     registers: Port | None = None
     interrupt: str | Sequence[str] | None = None
+    interrupt_after_reset: bool = False  # it may be asserted then, as an idle flag is
     driven: bool = False  # by a driver; a DriverBench sets this itself
     # Streams on instances inside the design, by instance path, for the protocol checker
     inner_streams: tuple[tuple[str, Stream], ...] = ()

@@ -61,7 +61,7 @@ class Guess:
     enable: str | None = None
     ports: list[PortGuess] = field(default_factory=list)
     buses: list[tuple[str, str]] = field(default_factory=list)  # kind and prefix
-    memories: list[tuple[str, str]] = field(default_factory=list)  # likewise
+    memories: list[tuple[str, str | list[str]]] = field(default_factory=list)  # likewise
     interrupts: list[str] = field(default_factory=list)
     settings: list[Pin] = field(default_factory=list)
     tied: list[str] = field(default_factory=list)
@@ -129,6 +129,16 @@ def _prefixes(left: Mapping[str, Pin], signal: str) -> list[tuple[str, Pin]]:
 
 
 def _memories(left: dict[str, Pin], guess: Guess) -> None:
+    requests, responses = (
+        [
+            name
+            for name, pin in left.items()
+            if pin.direction == direction and {f"ar_{signal}", f"aw_{signal}"} & {*pin.type.members}
+        ]
+        for direction, signal in (("output", "valid"), ("input", "ready"))
+    )
+    for pair in zip(requests, responses, strict=False):
+        guess.memories.append(("Axi4", [left.pop(name).name for name in pair]))
     for kind, (telling, direction, signals) in _MEMORIES.items():
         for prefix, pin in _prefixes(left, telling):
             if pin.direction == direction and pin.name in left:

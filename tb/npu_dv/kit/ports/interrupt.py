@@ -17,8 +17,9 @@ class Interrupt:
 
     def connect(self, name: str, wiring: "Wiring", *, is_input: bool) -> None:
         level, was = wiring.read_bit(self.pin), wiring.declare(f"{name}_was", 1, 1)
+        may_be_high = wiring.design.interrupt_after_reset or not wiring.design.reset
         wiring.logic += [
-            f"always @(posedge clk) {was} <= !rst_n || {level};",
+            f"always @(posedge clk) {was} <= rst_n ? {level} : 1'b{may_be_high:d};",
             f"assign {name}_tvalid = rst_n && ({level}) != {was} && {level};",
             f"assign {name}_tdata = {level};",
         ]

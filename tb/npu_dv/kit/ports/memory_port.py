@@ -23,3 +23,4 @@ class MemoryPort:
     waived: tuple[str, ...] = ()
     bins: tuple[tuple[str, str], ...] = ()  # each a direction and a trait
     unchecked: tuple[str, ...] = ()
+    is_scratch: bool = False  # all of it is the design's own

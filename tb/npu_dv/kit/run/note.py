@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from npu_dv.kit.core import paths
 from npu_dv.kit.run.runner import Result, Settings
 
 MOST_NAMED = 8
@@ -32,8 +33,9 @@ def failure_note(
         lines.append(f"{len(alike)} more in the same way: {', '.join(names)}{more}")
     if result.case:
         again = [command, "replay", str(result.case)]
-        lines.append(f"again:    {shlex.join(again)}")
-        lines += [] if shrunk else [f"smaller:  {shlex.join([*again, '--shrink'])}"]
+        moved = ["--build-dir", str(settings.output)] * (settings.output != paths.DEFAULT_OUTPUT)
+        lines.append(f"again:    {shlex.join([*again, *moved])}")
+        lines += [] if shrunk else [f"smaller:  {shlex.join([*again, '--shrink', *moved])}"]
     if result.waves:
         lines.append(f"waves:    {shlex.join([command, 'waves', str(result.waves)])}")
     if result.transactions:

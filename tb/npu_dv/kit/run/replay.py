@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from npu_dv.kit.bench.job import Job
+from npu_dv.kit.check.explain import EXPLAINS
 from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.run.follow_up import follow_up
 from npu_dv.kit.run.runner import Result, Runner
 
@@ -29,7 +31,18 @@ def shrink(failed: Result, runner: Runner) -> Result:
         raise ToolError(
             f"{failed.job.name}: the shrunk case does not fail by itself; use the original"
         )
-    return result
+    return replace(
+        result, outcome=replace(result.outcome, failure=_wary(result.failure, failed.failure))
+    )
+
+
+def _wary(small: Failure, large: Failure) -> Failure:
+    """On a few values, a suspect may fit by chance."""
+    if any(each.startswith(EXPLAINS) for each in large.lines):
+        return small
+    doubt = "  but that may be chance: it did not explain the case before it was shrunk"
+    lines = (n for each in small.lines for n in (each, *[doubt] * each.startswith(EXPLAINS)))
+    return replace(small, lines=tuple(lines))
 
 
 def case_counts(job: Job) -> dict[str, int]:

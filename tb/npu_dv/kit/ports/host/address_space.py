@@ -24,7 +24,25 @@ class AddressSpace:
         self._core, self._ports = core, core.wiring.memories
         self.extents: list[Extent] = []
         self.released: list[Extent] = []  # in this operation, to name a late access
+        self._scratch: list[Extent] = []  # which outlast an operation
         self.seed(0, 0)
+
+    @property
+    def all_extents(self) -> list[Extent]:
+        return [*self.extents, *self._scratch]
+
+    def renew_scratch(self) -> None:
+        """After a reset, nothing in a design's own buffers counts as written."""
+        old, self._scratch, byte = self._scratch, [], np.dtype(np.uint8)
+        for extent in old:
+            self._core.call["release"](extent.address)
+        for port in (each for each in self._ports.values() if each.is_scratch):
+            start, words = port.window.start, (port.window.stop - port.window.start) // port.bytes
+            shape = (words, port.bytes)
+            self.add(
+                port.name, shape, byte, readable=True, writable=True, address=start, port=port.name
+            )
+            self._scratch.append(self.extents.pop())
 
     def seed(self, placement: int, expected_bytes: int) -> None:
         self._placement, self._expected_bytes, self._uses = (
@@ -92,7 +110,11 @@ class AddressSpace:
             raise UsageError('the design has no memory; add memories={"name": Axi4("prefix")}')
         if port is not None and port not in self._ports:
             raise UsageError(f"{name} is for the port {port!r}; use {', '.join(self._ports)}")
-        return list(self._ports.values()) if port is None else [self._ports[port]]
+        if port is not None:
+            return [self._ports[port]]
+        shared = [n for n in self._ports.values() if not n.is_scratch] or [*self._ports.values()]
+        window = self.window(shared)
+        return shared if window.start < window.stop else shared[:1]
 
     def _require_room(self, name: str, address: Any, size: int, ports: list[MemoryPort]) -> None:
         if not isinstance(address, int | np.integer):
@@ -103,7 +125,7 @@ class AddressSpace:
                 f"{name} would lie at {start:#x} to {end - 1:#x}, which no memory port reaches; "
                 "give another address"
             )
-        for other in self.extents:
+        for other in self.all_extents:
             if start < other.end and other.address < end:
                 raise UsageError(f"{name} at {start:#x} would overlap {other}; release that first")
 
@@ -126,13 +148,13 @@ class AddressSpace:
         for start, gap in tries:
             is_inside = window.start <= start and start + size + gap <= window.stop
             if is_inside and all(
-                start >= n.end + gap or start + size + gap <= n.address for n in self.extents
+                start >= n.end + gap or start + size + gap <= n.address for n in self.all_extents
             ):
                 return start
         if room <= 0:
             raise UsageError(
-                f"no address of {name} is within address_space and reached by every memory port; "
-                "name one with port=, or correct their bases"
+                f"no address of {name} is both within address_space and reached by its port; "
+                "correct that, or the port's base"
             )
         raise UsageError(
             f"{name} needs {size:,} bytes, and {window.start:#x} to {window.stop - 1:#x} has no "

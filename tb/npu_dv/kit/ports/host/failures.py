@@ -58,7 +58,10 @@ def of_stop(
 ) -> Failure | None:
     """`subject` is the port that a hang is blamed on."""
     if stop is Stop.BROKEN:
-        return broken_rule(core, space, core.verdict() or {})
+        failure = broken_rule(core, space, core.verdict() or {})
+        is_first = (failure.cycle or 0) <= core.wiring.design.reset_cycles + 1
+        hint = "  this is within the first reset; check `reset` and `reset_active_low`"
+        return replace(failure, lines=failure.lines + (hint,) * is_first)
     if stop is Stop.HUNG:
         return hang(core, space, subject, awaited)
     return runaway(core, awaited) if stop is Stop.RUNAWAY else None
@@ -67,6 +70,14 @@ def of_stop(
 def broken_rule(core: Core, space: AddressSpace, found: Mapping[str, Any]) -> Failure:
     channel = list(core.places.values())[found["channel"]].channel
     rule, cycle, name = found["rule"], found["cycle"], channel.stream.prefix
+    if rule == "valid in reset" and channel.name in core.wiring.interrupts.values():
+        pin = channel.words["tvalid"]
+        said = (
+            f"the interrupt {pin} is asserted as the reset ends, at cycle {cycle}",
+            '  if it has the other polarity, add or remove a "!"; if that is meant, give the '
+            "design interrupt_after_reset=True",
+        )
+        return Failure(f"{name} {rule}", said, cycle)
     if rule in _HANDSHAKES:
         failure = protocol.broken(_HANDSHAKES[rule], channel, cycle)
         if not (channel.memory and "payload" in rule):
@@ -88,7 +99,9 @@ def broken_rule(core: Core, space: AddressSpace, found: Mapping[str, Any]) -> Fa
         lines.append(f"{name} breaks {port.kind.upper()} at cycle {cycle}: {told}")
     else:
         lines += _stray(space, channel, rule, address, cycle)
-        if port.kind == "sram" and rule != "stray write":
+        if port.kind == "sram" and not any(n.port is port for n in space.all_extents):
+            lines.append("  if this is a buffer of the design's own, give its Sram scratch=True")
+        elif port.kind == "sram" and rule != "stray write":
             lines.append("  if it is meant to read words that it has no use for, leave out enable=")
     if burst.beats and (port.kind == "axi4" or rule in _TOLD):
         words = access_words(*burst[:5], port.kind == "axi4")
@@ -107,7 +120,7 @@ def _stray(space: AddressSpace, on: Channel, rule: str, address: int, cycle: int
     def distance(extent: Extent) -> int:
         return max(extent.address - address, address - extent.end + 1, 0)
 
-    nearest = min([*space.extents, *reversed(space.released)], key=distance, default=None)
+    nearest = min([*space.all_extents, *reversed(space.released)], key=distance, default=None)
     if nearest is None or distance(nearest) > NEAR:
         regions = ", ".join(map(str, space.extents[:6])) + ", ..." * (len(space.extents) > 6)
         yield f"{rule}: {said}, which is in no region"
@@ -128,6 +141,7 @@ def _stray(space: AddressSpace, on: Channel, rule: str, address: int, cycle: int
     else:
         only = "read" if verb == "writes" else "written"
         yield f"{rule}: {said}, which is {nearest.element(address)}; it may only be {only}"
+        yield f"  to allow this, give it {'writable' if verb == 'writes' else 'readable'}=True"
 
 
 def hang(core: Core, space: AddressSpace, subject: str, awaited: str) -> Failure:

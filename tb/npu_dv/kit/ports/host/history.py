@@ -1,7 +1,7 @@
 """What has crossed a hosted design's ports since it was last quiet, as an Exchange."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -28,6 +28,10 @@ class History:
     def add(self, name: str, records: Array) -> None:
         """Some that the caller took from the core."""
         self._records[name].append(records)
+
+    def drop(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._records.pop(name, None)
 
     def packet_cycles(self, name: str) -> tuple[Array, Array]:
         """Those of each packet's first beat, and of its last."""

@@ -53,7 +53,7 @@ class HostTransport:
             failure = self._told(stop, "memory", "the memory to fall quiet")
         if failure:
             await core.pass_cycles(SETTLE_CYCLES)  # for the waves
-        extents = list(self._space.extents)
+        extents = self._space.all_extents
         return self._history.close(extents, failure, began=began, reset_cycle=reset_cycle)
 
     async def _cross(self, request: Request) -> Failure | None:
@@ -75,8 +75,9 @@ class HostTransport:
     async def _reset(self) -> Failure | None:
         failure, space = self._told(await self._core.reset()), self._space
         space.clear()
-        reached = 0
-        for port in sorted(self._core.wiring.memories.values(), key=lambda n: n.window.start):
+        space.renew_scratch()
+        reached, ports = 0, (n for n in self._core.wiring.memories.values() if not n.is_scratch)
+        for port in sorted(ports, key=lambda n: n.window.start):
             window = space.window([port])
             start = max(window.start, reached)
             if window.stop - start > LARGEST_REGION:

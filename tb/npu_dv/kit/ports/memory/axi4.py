@@ -120,5 +120,7 @@ def _add_channel(
     fields = {signal: wired.value_of(wiring, pin) for signal, pin in pins.items()}
     if "strb" in fields:
         fields["data"] = wired.enabled(wiring, f"{port}_w", fields["data"], fields["strb"])
-    channel = wired.add_request(wiring, port, role, wiring.read_bit(valid), fields, words=words)
+    channel = wired.add_request(
+        wiring, port, role, wiring.read_bit(valid), fields, words=words, pins=pins
+    )
     wiring.drive_bit(ready, channel.signal("tready"))

@@ -49,7 +49,9 @@ class Obi:
         size = _word_bytes(wiring, pins)
         fields = _request_fields(wiring, name, pins, size)
         words = {"tvalid": req, "tready": gnt}
-        request = wired.add_request(wiring, name, "a", wiring.read_bit(req), fields, words=words)
+        request = wired.add_request(
+            wiring, name, "a", wiring.read_bit(req), fields, words=words, pins=pins
+        )
         wiring.drive_bit(gnt, f"({request.moves})" if self.gated else request.signal("tready"))
 
         answers = "rdata" in pins or self.write_responses

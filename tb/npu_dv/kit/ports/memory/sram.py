@@ -9,6 +9,7 @@ from npu_dv.kit.ports.rtl_types import WiringError
 from npu_dv.kit.ports.wiring import Wiring
 
 LONGEST_LATENCY = 1024
+SCRATCH_BASE = 0x5C << 56
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,7 @@ class Sram:
     mask: str | None = None
     latency: int = 1
     holds: bool = True
+    scratch: bool = False
     base: int = 0
     reads_ahead: int = 0
 
@@ -64,6 +66,7 @@ class Sram:
             stalls=False,
             states=(),
             words=words,
+            pins={n: pin for n in fields if (pin := getattr(self, n))},
             unseen=("tready",),
         )
         channels = {"request": request.name}
@@ -80,17 +83,20 @@ class Sram:
                 unseen=("tready",),
             ).name
         directions = [READ] * (bool(self.read_data) and not is_always_on)
-        size = -(-bits // 8)
+        size, base = -(-bits // 8), int(self.base)
+        if self.scratch and not base:  # out of every other port's way
+            base = SCRATCH_BASE + (len(wiring.memories) << 32)
         wiring.memories[name] = MemoryPort(
             name,
             "sram",
             channels,
             size,
-            wired.window_of(int(self.base), size << fields["address"].bits),
+            wired.window_of(base, size << fields["address"].bits),
             int(self.reads_ahead),
             {"latency": int(self.latency), "word_bits": bits, "always_on": int(is_always_on)},
             bins=wired.bins_of(directions + [WRITE] * bool(self.write_data), ["single"]),
             unchecked=(f"the addresses that {name} reads, as it has no enable",) * is_always_on,
+            is_scratch=self.scratch,
         )
 
     def _write_fields(self, name: str, wiring: Wiring, bits: int) -> dict[str, wired.Value]:

@@ -161,5 +161,5 @@ def add_response(
     wiring.logic.append(
         f"assign {channel.signal('tready')} = {valid} ? {theirs} : ({theirs}) === 1'b1;"
     )
-    wiring.add(channel := replace(channel, **{"states": ("moving",), **options}))
+    wiring.add(channel := replace(channel, pins=pins, **{"states": ("moving",), **options}))
     return channel
