@@ -16,6 +16,7 @@ import pytest
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.core.room import require_room
+from npu_dv.kit.signoff.yosys import Yosys
 from support import NPU_DV, ROOT, adding, plant, written
 
 QUICK = ("regress", "--sim", "icarus", "--test", "pool.ties")
@@ -97,6 +98,7 @@ def test_ctrl_c_while_a_library_loads(tmp_path):
     ],
 )
 def test_ctrl_c_while_a_tool_runs(words, tool, how, tmp_path):
+    Yosys.find()  # or the first to need it would also say that it is being fetched
     plant(tmp_path / "rtl", "npu_copy", adding(f"// never built before: {time.time()}"))
     with started(tmp_path, *words) as process:
         until(lambda: any(tool in n and "--version" not in n for n in processes(tmp_path)))

@@ -99,7 +99,7 @@ class Model:
     def refusals(self) -> str:
         """Names every operator that the NPU cannot run, with the reason."""
         places: dict[str, list[str]] = {}
-        names = {step.number: step.name for step in self.steps}
+        names = {step.number: step.name for step in self.steps if step.listed}
         for step in self.steps:
             if why := step.refusal or step.declined:
                 places.setdefault(f"{names[step.owner]}: {why}", []).append(str(step.owner))
