@@ -19,11 +19,13 @@ from npu_dv.kit.signoff.mutation import Campaign
 from npu_dv.kit.signoff.page import PARTS, write_page
 from npu_dv.kit.signoff.stream_rules import stream_proof
 from npu_dv.kit.signoff.synthesis import synthesize
+from npu_dv.kit.signoff.testplan import load_plan
 from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.npu.benches import BENCHES, block_ref
 from npu_dv.npu.block import Block
 from npu_dv.npu.cell_proofs import CELL_PROOFS, cell_proof
 from npu_dv.npu.suite import our_suite
+from npu_models import NpuConfig
 from support import ROOT, TIES_UP, block_job, npu_dv, plant, play, run, some_long
 
 
@@ -251,3 +253,7 @@ def test_the_page_in_a_browser_shows_a_failure_and_keeps_names_as_text(tmp_path)
     shown = run(browser, *flags, "--dump-dom", page, cwd=tmp_path).stdout
     assert "not signed off" in shown and "map, X where wrong" in shown and "not run" in shown
     assert "&lt;img src=x" in shown and "<img" not in shown
+
+
+def test_the_plan_holds_without_the_vector_unit():
+    assert load_plan(our_suite(NpuConfig(vector_unit=0)).refs)

@@ -56,7 +56,7 @@ def sample_headers(bins: Bins, sent: Beats, got: Beats, config: NpuConfig) -> No
     headers = sent.data[beats, :8].reshape(-1, COMMAND.bytes)
     for code in OPERATORS:
         bins.flag(f"command.{code.name}", headers[:, 0] == code)
-    for code in WIDE if config.vector_unit else WIDE[:-1]:
+    for code in WIDE:
         mine = COMMAND.unpack(headers[headers[:, 0] == code], "target_channels")
         bins.point(f"wide.{code.name}", np.sign(mine - config.lanes), (-1, 0))
     _copies(bins, headers[headers[:, 0] == Opcode.COPY], config)

@@ -87,6 +87,12 @@ class TopPorts(Block, OperatorBench):
         ),
     )
 
+    def __init__(self, config: NpuConfig | None = None, design: Design | None = None) -> None:
+        super().__init__(config, design)
+        if not self.config.vector_unit:
+            absent = Waiver("bin", r"wide\.VECTOR\.", reason="VECTOR_UNIT=0 leaves the unit out")
+            vars(self)["waivers"] = (*self.waivers, absent)
+
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:
         blocks, parameters = inner_blocks(config), config.parameters
