@@ -30,11 +30,12 @@ def _is_lost(part: Part) -> bool:
 
 async def check_clearing(host: Any, operate: Callable[[], Awaitable[Any]]) -> None:
     async def try_flags(cleared: list[Part]) -> None:
+        flags = flags_of(host.register_map)
+        tried = [await _was_tried(host, word, part, not part.volatile) for word, part in flags]
         # A volatile flag may be raised again at once, but a driver would not then clear it.
-        tried = [
-            await _was_tried(host, word, part, not part.volatile or part in cleared)
-            for word, part in flags_of(host.register_map)
-        ]
+        for word, part in flags:
+            if part.volatile and part in cleared:
+                await _was_tried(host, word, part, True)
         if any(tried):
             raise _Tried
 
