@@ -17,7 +17,7 @@ knobs.params := RTL BLOCK DESIGN JOBS SCHEDULER
 knobs.signoff := $(scope) SCHEDULER SEED MUTANTS BUDGET
 knobs.sweep := RTL TEST PARAMS JOBS SCHEDULER SIM TIMEOUT WAVES
 knobs.bench := TEST MODELS
-$(foreach each,test test-long test-models bugs,$(eval knobs.$(each) := PYTEST_FLAGS))
+$(foreach each,test test-long test-models bugs needles,$(eval knobs.$(each) := PYTEST_FLAGS))
 switches := WAVES THOROUGH UNTIMED
 tables := $(sort $(filter knobs.%,$(.VARIABLES)))
 knobs := $(sort $(foreach table,$(tables),$($(table))) EXTRAS)
@@ -45,7 +45,7 @@ forget = stale=$$(rm -f $(addprefix sim_build/,$(sort $(foreach goal,$(1),$(verd
 	|| { echo "npu-dv: sim_build: its results are stale, and cannot be removed; make it writable" >&2; exit 2; }
 
 .PHONY: forget check-knobs regress waves setup test test-long test-models lint bench plots clean help venv venv-dev
-.PHONY: clean-cache bugs coverage mutate formal synth params sweep signoff
+.PHONY: clean-cache bugs needles coverage mutate formal synth params sweep signoff
 
 regress: venv ## Run the benches (the default)
 	@exec $(NPU_DV) regress $(FLAGS)
@@ -58,7 +58,7 @@ setup: venv ## Only install: .venv, and the simulators in your cache
 
 test: venv-dev ## Test the models, the RTL and the environment itself
 	@$(VENV_PYTHON) -m pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal \
-		-m 'not long and not campaign and not bugs' $(PYTEST_FLAGS)
+		-m 'not long and not campaign and not bugs and not needles' $(PYTEST_FLAGS)
 
 test-long: venv-dev ## The slowest tests, which make test leaves out
 	@$(VENV_PYTHON) -m pytest -m long $(PYTEST_FLAGS)
@@ -68,6 +68,9 @@ test-models: venv-dev ## Hundreds of random graphs and corrupted model files
 
 bugs: venv-dev ## Plant each of the designers' bugs, and see its bench fail
 	@$(VENV_PYTHON) -m pytest -m bugs --verbose $(PYTEST_FLAGS)
+
+needles: venv-dev ## Plant each rare bug, and see it pass its bench and fail its proof
+	@$(VENV_PYTHON) -m pytest -m needles --verbose $(PYTEST_FLAGS)
 
 lint: venv-dev ## ruff, mypy, import-linter and Verilator -Wall
 	@$(VENV_PYTHON) -m ruff check .
@@ -82,7 +85,7 @@ coverage: venv ## Close functional coverage; measure line, branch and toggle
 mutate: venv ## Plant faults, and score how many the benches catch
 	@exec $(NPU_DV) mutate $(FLAGS)
 
-formal: venv ## Prove the stream rules, the rounding shift and the clamp
+formal: venv ## Prove the arithmetic against the reference, and the stream rules
 	@exec $(NPU_DV) formal $(FLAGS)
 
 synth: venv ## Cells, memory bits and logic depth of each block

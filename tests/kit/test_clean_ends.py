@@ -16,7 +16,7 @@ import pytest
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.core.room import require_room
-from npu_dv.kit.signoff.yosys import Yosys
+from npu_dv.kit.prove.yosys import Yosys
 from support import NPU_DV, ROOT, adding, plant, written
 
 QUICK = ("regress", "--sim", "icarus", "--test", "pool.ties")

@@ -9,6 +9,7 @@ from dataclasses import replace
 import pytest
 
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run import bin_store
 from npu_dv.kit.run.runner import Settings
 from npu_dv.kit.run.target import Target
@@ -20,7 +21,6 @@ from npu_dv.kit.signoff.page import PARTS, write_page
 from npu_dv.kit.signoff.stream_rules import stream_proof
 from npu_dv.kit.signoff.synthesis import synthesize
 from npu_dv.kit.signoff.testplan import load_plan
-from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.npu.benches import BENCHES, block_ref
 from npu_dv.npu.block import Block
 from npu_dv.npu.cell_proofs import CELL_PROOFS, cell_proof

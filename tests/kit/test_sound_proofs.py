@@ -5,11 +5,11 @@ import json
 import pytest
 
 from npu_dv import Bench, Design, Pins, Unsigned
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff import formal, mutants
 from npu_dv.kit.signoff.equivalence import Prover
 from npu_dv.kit.signoff.stream_rules import stream_proof
-from npu_dv.kit.signoff.yosys import Yosys
 from support import copied, edit, npu_dv
 
 STAGE = """module stage (

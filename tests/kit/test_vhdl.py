@@ -14,12 +14,12 @@ from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core.errors import ToolError, UsageError
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.languages import elaborate
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run.follow_up import follow_up
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.kit.signoff.fidelity import require_faithful_netlists
 from npu_dv.kit.signoff.lint import with_ghdl
 from npu_dv.kit.signoff.mutation import Campaign
-from npu_dv.kit.signoff.yosys import Yosys
 from support import ROOT, assert_refused, copied, edit, npu_dv, play
 
 DESIGNS = ROOT / "tests/kit/designs"

@@ -14,10 +14,10 @@ from npu_dv.kit.bench.case_file import load_case
 from npu_dv.kit.bench.job import MESSAGES
 from npu_dv.kit.bench.phases import draw_case
 from npu_dv.kit.core import paths
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run.target import Target
 from npu_dv.kit.signoff import formal
 from npu_dv.kit.signoff.stream_rules import stream_proof
-from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.kit.sim.toolchain import toolchain
 from npu_dv.npu import rtl
 from npu_dv.npu.cell_proofs import cell_proof

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.kit.ports.design import VHDL
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run import console
 from npu_dv.kit.signoff.fidelity import require_faithful_netlists
 from npu_dv.kit.signoff.formal import NOT_ATTEMPTED, PROVED, Proof, UnprovableError, prove
 from npu_dv.kit.signoff.stream_rules import stream_proof
-from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.npu.cell_proofs import cell_proofs
 
 add_arguments = add_scope

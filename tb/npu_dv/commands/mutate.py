@@ -6,9 +6,9 @@ from typing import Any
 from npu_dv.commands import options
 from npu_dv.commands.scope import Scope, add_scope
 from npu_dv.kit.bench.tests import BULK
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run import console
 from npu_dv.kit.signoff.mutation import BaselineError, Campaign
-from npu_dv.kit.signoff.yosys import Yosys
 
 TARGET, ENOUGH_MUTANTS = 0.95, 100
 

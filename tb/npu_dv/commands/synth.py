@@ -6,9 +6,9 @@ from dataclasses import asdict
 from functools import partial
 
 from npu_dv.commands.scope import Scope, add_scope
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run import console
 from npu_dv.kit.signoff.synthesis import synthesize
-from npu_dv.kit.signoff.yosys import Yosys
 
 add_arguments = add_scope
 

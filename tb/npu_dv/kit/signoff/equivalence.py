@@ -7,9 +7,9 @@ from pathlib import Path
 from npu_dv.kit.ports.instance import SELECTOR_BITS, flat_top, instance_lines
 from npu_dv.kit.ports.verilog import joined, part_of, sized, vector
 from npu_dv.kit.ports.wiring import Wiring
-from npu_dv.kit.signoff import stepping
+from npu_dv.kit.prove import stepping
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.signoff.mutants import BASE, CUT_CELLS, Mutant
-from npu_dv.kit.signoff.yosys import Yosys
 
 SECONDS = 30
 _VIEW = "npu_dv_view"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from npu_dv.kit.core import paths
+from npu_dv.kit.prove import stepping
+from npu_dv.kit.prove.yosys import Yosys, read_step
 from npu_dv.kit.run.target import Target
-from npu_dv.kit.signoff import stepping
-from npu_dv.kit.signoff.yosys import Yosys, read_step
 from npu_dv.kit.sim.data_files import scratch_folder
 
 SECONDS, SECONDS_UNCUT = 300, 20

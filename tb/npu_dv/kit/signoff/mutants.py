@@ -8,7 +8,7 @@ from pathlib import Path
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.instance import SELECTOR, SELECTOR_BITS, flat_top
 from npu_dv.kit.ports.wiring import Wiring
-from npu_dv.kit.signoff.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
+from npu_dv.kit.prove.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
 
 BASE, NETLIST = "base.il", "mutants.v"
 # Multipliers, memories and spared modules, which a proof does not look into

@@ -10,11 +10,11 @@ from typing import Any
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core import paths
 from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run.fingerprint import edited_since
 from npu_dv.kit.run.runner import Runner, Settings
 from npu_dv.kit.signoff.equivalence import Prover
 from npu_dv.kit.signoff.mutants import NETLIST, Mutant, flat_name, plant
-from npu_dv.kit.signoff.yosys import Yosys
 from npu_dv.kit.sim.data_files import work_folder
 from npu_dv.kit.sim.spec import BuildSpec
 

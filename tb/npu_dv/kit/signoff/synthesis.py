@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from npu_dv.kit.ports.instance import flat_top
+from npu_dv.kit.prove.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
 from npu_dv.kit.run.target import Target
-from npu_dv.kit.signoff.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
 from npu_dv.kit.sim.data_files import scratch_folder
 
 

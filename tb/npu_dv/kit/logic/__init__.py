@@ -1,0 +1,1 @@
+"""Terms over the integers, and the ways to decide whether one always holds."""

@@ -1,0 +1,1 @@
+"""Claims about a design's arithmetic, and its netlist run on terms."""

@@ -1,0 +1,1 @@
+"""Runs numpy code on terms in place of numbers."""

@@ -1,0 +1,1 @@
+"""What is proved of each of our blocks, a file a block."""
