@@ -6,8 +6,8 @@ from pathlib import Path
 from npu_dv.commands import doctor
 from npu_dv.commands.waves import GTKWAVE
 from npu_dv.kit.core.errors import ToolError
+from npu_dv.kit.prove import yosys
 from npu_dv.kit.run import console
-from npu_dv.kit.signoff import yosys
 from npu_dv.kit.sim import conda
 from npu_dv.kit.sim.channel import SETTING
 from npu_dv.kit.sim.embedding import SPARE_PYTHON, embedding_environment
