@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from npu_models.numerics import arrays
 from npu_models.numerics.arrays import INT8, INT32, Array, Shape
@@ -15,6 +16,20 @@ from npu_models.numerics.fixed_point import INT32_MAX, leaves_int32, wide
 from npu_models.reference.operator import NO_FAULT, Operator, Trace
 from npu_models.reference.requant import Requant
 from npu_models.reference.window import POSITIVE, Window
+
+
+def add_terms(
+    acc: ArrayLike,
+    fault: ArrayLike,
+    inputs: Array,
+    weights: Array,
+    input_zero_point: int,
+    weight_zero_point: int,
+) -> tuple[Array, Array]:
+    """A sum and its sticky fault after some more terms, which lie along the last axis."""
+    terms = (wide(inputs) - input_zero_point) * (wide(weights) - weight_zero_point)
+    partial = wide(acc)[..., None] + terms.cumsum(axis=-1)
+    return partial[..., -1], leaves_int32(partial).any(axis=-1) | np.asarray(fault, bool)
 
 
 def accumulate(
@@ -41,8 +56,10 @@ def accumulate(
         return acc, NO_FAULT
     fault = np.zeros(acc.shape, bool)
     for channel in at_risk:
-        terms = wide(x[..., channel % x.shape[-1]]) * centred[:, channel]
-        fault[..., channel] = leaves_int32(bias[channel] + terms.cumsum(axis=-1)).any(axis=-1)
+        read = inputs[..., channel % x.shape[-1]]
+        acc[..., channel], fault[..., channel] = add_terms(
+            bias[channel], False, read, weights[:, channel], input_zero_point, weight_zero_point
+        )
     return np.where(fault, 0, acc), fault
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from npu_models.numerics import arrays
 from npu_models.numerics.arrays import INT8, Array, Shape
@@ -14,6 +15,8 @@ from npu_models.reference.window import POSITIVE, Window
 
 @dataclass(frozen=True, eq=False)
 class Pool(Operator):
+    """A window's running value starts as `empty`, which is also what padding counts as."""
+
     kernel: tuple[int, int]
     window: Window = field(default_factory=Window)
     activation: tuple[int, int] = INT8
@@ -46,20 +49,36 @@ class Pool(Operator):
 
 class MaxPool(Pool):
     name: ClassVar[str] = "MAX_POOL_2D"
+    empty: ClassVar[int] = INT8[0]
+
+    @staticmethod
+    def gather(running: ArrayLike, taps: Array) -> Array:
+        """The maximum after some more taps, given as [..., tap, channel]."""
+        return np.asarray(np.maximum(running, taps.max(axis=-2)))
+
+    def finish(self, largest: Array, taps: Array) -> Trace:
+        return {"taps": taps, "maximum": largest, **self._clamped(largest, taps)}
 
     def trace(self, *inputs: Array) -> Trace:
         (x,) = inputs
-        taps = self.taps_inside(x.shape)
-        largest = self.window.taps(x.astype(np.int8, copy=False), self.kernel, INT8[0]).max(axis=-2)
-        return {"taps": taps, "maximum": largest, **self._clamped(largest, taps)}
+        taps = self.window.taps(x.astype(np.int8, copy=False), self.kernel, self.empty)
+        return self.finish(self.gather(self.empty, taps), self.taps_inside(x.shape))
 
 
 class AveragePool(Pool):
     name: ClassVar[str] = "AVERAGE_POOL_2D"
+    empty: ClassVar[int] = 0
+
+    @staticmethod
+    def gather(running: ArrayLike, taps: Array) -> Array:
+        """The sum after some more taps, given as [..., tap, channel]."""
+        return np.asarray(running + taps.sum(axis=-2, dtype=np.int64))
+
+    def finish(self, total: Array, taps: Array) -> Trace:
+        average = np.sign(total) * ((np.abs(total) + taps // 2) // np.maximum(taps, 1))
+        return {"taps": taps, "sum": total, "average": average, **self._clamped(average, taps)}
 
     def trace(self, *inputs: Array) -> Trace:
         (x,) = inputs
-        taps = self.taps_inside(x.shape)
-        total = self.window.taps(x, self.kernel, 0).sum(axis=-2, dtype=np.int64)
-        average = np.sign(total) * ((np.abs(total) + taps // 2) // np.maximum(taps, 1))
-        return {"taps": taps, "sum": total, "average": average, **self._clamped(average, taps)}
+        taps = self.window.taps(x, self.kernel, self.empty)
+        return self.finish(self.gather(self.empty, taps), self.taps_inside(x.shape))

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from npu_dv.kit.core.archive import tagged
-from npu_models import Operator, ParameterError, Requant
+from npu_models import Lookup, Operator, ParameterError, Requant
 from npu_models.numerics.arrays import INT32, Array, Shape
 from npu_models.reference.convolution import accumulate
 from npu_models.reference.operator import NO_FAULT, Trace
@@ -45,8 +45,13 @@ class TileSums(Operator):
             raise ParameterError("the weights must be [term, channel]")
         return pixels, self.bias.size
 
+    @staticmethod
+    def chosen(x: Array, source_lanes: Array) -> Array:
+        """[pixel, term, channel]"""
+        return np.take_along_axis(x, source_lanes[None], axis=2)
+
     def trace(self, *inputs: Array) -> Trace:
-        chosen = np.take_along_axis(inputs[0], self.source_lanes[None], axis=2)
+        chosen = self.chosen(inputs[0], self.source_lanes)
         acc, fault = accumulate(
             chosen, self.weights, self.bias, self.input_zero_point, self.weight_zero_point
         )
@@ -60,6 +65,19 @@ class TileSums(Operator):
             "result": acc,
             "fault": fault,
         }
+
+
+@tagged("RewrittenLookup")
+@dataclass(frozen=True, eq=False)
+class RewrittenLookup(Lookup):
+    """After the table is loaded, and before it is read, one entry is written again."""
+
+    position: int
+    word: Array  # of that beat; its first lane is the new entry
+
+    def trace(self, *inputs: Array) -> Trace:
+        table = np.where(np.arange(-128, 128) == self.position, self.word[0], self.table)
+        return Lookup(table).trace(*inputs)
 
 
 @tagged("Moves")

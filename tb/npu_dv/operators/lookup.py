@@ -4,6 +4,7 @@ import numpy as np
 
 from npu_dv.kit.bench.tests import test
 from npu_dv.operators.bench import OperatorBench
+from npu_dv.operators.block_operators import RewrittenLookup
 from npu_dv.operators.draw import OperatorDraw, poison
 from npu_dv.operators.operation import Fields, Operation, Operations
 from npu_models import Lookup
@@ -27,6 +28,9 @@ class LookupBench(OperatorBench):
         positions = used[np.argsort(table[used + 128], kind="stable")]
         entries = poison(int8("x"), (len(positions), self.lanes))
         entries[:, 0] = table[positions + 128]
+        if isinstance(rewrite := operation.operator, RewrittenLookup):
+            positions = np.append(positions, rewrite.position)
+            entries = np.vstack([entries, np.resize(rewrite.word, self.lanes)])
         count = len(positions) + len(read["x"])
         return {
             "x": np.vstack([entries, read["x"]]),
