@@ -18,7 +18,7 @@ _FLAGS_TO_LINK = ("-static-libgcc", "-Wl,--exclude-libs,ALL")
 
 
 def host_library(tools: Toolchain) -> tuple[Path, cache.Lease]:
-    compiler = _compiler(tools) or _compiler(tools := toolchain())
+    compiler = compiler_in(tools) or compiler_in(tools := toolchain())
     if compiler is None:
         raise ToolError("a design with a driver or a memory port needs g++; install it")
     texts = [each.read_bytes() for each in sorted(SOURCES.iterdir())]
@@ -40,7 +40,7 @@ def host_library(tools: Toolchain) -> tuple[Path, cache.Lease]:
     return library, lease
 
 
-def _compiler(tools: Toolchain) -> str | None:
+def compiler_in(tools: Toolchain) -> str | None:
     """conda's has the machine's name before its own."""
     pinned = sorted((tools.prefix / "bin").glob("*-g++")) if tools.prefix else []
     return str(pinned[0]) if pinned else tools.which("g++")
