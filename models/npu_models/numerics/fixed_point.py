@@ -72,7 +72,7 @@ def scale_steps(
     shift = wide(shift)
     shifted, right = wide(x) << np.maximum(shift, 0), np.maximum(-shift, 0)
     fault = leaves_int32(shifted)
-    shifted = np.where(fault, 0, shifted) if fault.any() else shifted
+    shifted = np.where(fault, 0, shifted)
     product = high(shifted, multiplier)
     if rounding == DOUBLE:
         return product, rshift(product, right), fault

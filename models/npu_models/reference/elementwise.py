@@ -115,7 +115,7 @@ class PRelu(Mul):
 
     def trace(self, *inputs: Array) -> Trace:
         a, sloped = wide(inputs[0]) - self.zero_points[0], super().trace(*inputs)
-        multiplier, shift = np.array(self.unsloped)
+        multiplier, shift = map(wide, self.unsloped)
         plain = replace(self.requant, multiplier=multiplier, shift=shift).trace(a)
         return sloped | {name: np.where(a < 0, sloped[name], step) for name, step in plain.items()}
 

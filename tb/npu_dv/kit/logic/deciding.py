@@ -1,17 +1,33 @@
 """Whether a term holds for every value that a premise allows."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from npu_dv.kit.logic import enumeration, kinds, sharing
 from npu_dv.kit.logic.evaluation import Values, evaluate, samples
+from npu_dv.kit.logic.realizing import realized
 from npu_dv.kit.logic.solver import Solver
 from npu_dv.kit.logic.terms import FALSE, Term, not_
 from npu_dv.kit.logic.walking import variables
+from npu_models.numerics.arrays import Array
 
 PROVED, REFUTED, NOT_PROVED = "proved", "refuted", "not proved"
 SAMPLES = 2048
+# In sharing.cost: what a solver passes with ease, and what it may
+EASY, SMALL = 100, 300
+QUICK_ENUMERATION = 0.2
+OUT_OF_TIME = "time ran out"
+NO_OPERANDS = f"{OUT_OF_TIME}; it fails for some product, but no operands were found that give it"
+ENUMERATED = "every value is tried, in place of a solver"
+CUT = "each {0}, as one function for both sides; the RTL's is a `{1}`, and so that function"
+_CUTS = {
+    kinds.MULTIPLY: CUT.format("multiplier", "*"),
+    kinds.DIVIDE: CUT.format("divider", "/"),
+    kinds.REMAINDER: CUT.format("remainder", "%"),
+}
 
 
 @dataclass(frozen=True)
@@ -21,16 +37,8 @@ class Verdict:
     how: tuple[str, ...] = ()  # what was cut or enumerated; or why it is not proved
 
 
-def _sampled(condition: Term) -> Values | None:
-    drawn = samples(variables(condition), SAMPLES, 1)
-    hits = np.flatnonzero(evaluate([condition], drawn)[0])
-    return Values({each: int(x[hits[0]]) for each, x in drawn.items()}) if hits.size else None
-
-
 def witness(condition: Term, seconds: float = 30) -> Values | None:
     """Values that meet a condition, or None if there are none. Raises TimeoutError."""
-    if condition is FALSE:
-        return None
     verdict = decide(condition, FALSE, seconds)
     if verdict.result == NOT_PROVED:
         raise TimeoutError
@@ -38,11 +46,67 @@ def witness(condition: Term, seconds: float = 30) -> Values | None:
 
 
 def decide(given: Term, holds: Term, seconds: float, enumerating: bool = False) -> Verdict:
-    failing = given & not_(holds)
-    if values := _sampled(failing):
-        return Verdict(REFUTED, values)
-    solver = Solver(time.process_time() + seconds)
+    """A counterexample is checked on the terms as they were given, with nothing cut."""
+    if (failing := given & not_(holds)) is FALSE:
+        return Verdict(PROVED)
+    deadline, drawn = time.process_time() + seconds, samples(variables(given, holds), SAMPLES, 1)
+    met, failed = evaluate([given, failing], drawn)
+    if (hits := np.flatnonzero(failed)).size:
+        return Verdict(REFUTED, Values({each: int(x[hits[0]]) for each, x in drawn.items()}))
+    effort, verdict = enumeration.feasible(given, holds), Verdict(NOT_PROVED, how=(OUT_OF_TIME,))
+    if effort is None or not (enumerating or effort < QUICK_ENUMERATION):
+        share = seconds if effort is None or effort > seconds else min(seconds / 3, 1 + effort)
+        legal = {each: x[met != 0] for each, x in drawn.items()}
+        verdict = _solved(given, holds, legal, time.process_time() + share)
+    if verdict.result == NOT_PROVED and effort is not None:
+        try:
+            values = enumeration.counterexample(given, holds, deadline)
+        except TimeoutError:
+            return verdict
+        verdict = Verdict(REFUTED, values) if values else Verdict(PROVED, how=(ENUMERATED,))
+    if verdict.values and not verdict.values[failing]:
+        return Verdict(NOT_PROVED, how=("the solver's counterexample is none to numpy",))
+    return verdict
+
+
+def _solved(given: Term, holds: Term, legal: Mapping[Term, Array], deadline: float) -> Verdict:
+    """With ever less cut out, as each cut only adds behaviours."""
+    given, holds, merged = sharing.shared(given, holds, legal, deadline)
+    failing, why = given & not_(holds), OUT_OF_TIME
+    hard = sharing.hard_terms(failing)
+    congruences = list(sharing.congruences(hard, legal))
+    paired = merged.union(*(each[:2] for each in congruences))
+    cut = [n for n in hard if n in paired or (n.kind is kinds.MULTIPLY and sharing.cost(n) > EASY)]
+    large = [each for each in cut if sharing.cost(each) > SMALL]
+    how = tuple({_CUTS[each.kind]: 0 for each in (*merged, *cut)})
+
+    def until(share: float) -> float:
+        return (now := time.process_time()) + (deadline - now) * share
+
+    for stage in [cut] * bool(cut) + [large] * (0 < len(large) < len(cut)):
+        solver = Solver(until(0.7), stage)
+        for each in (failing, *(lemma for *_, lemma in congruences)):
+            solver.require(each)
+        products = [each for each in stage if each.kind is kinds.MULTIPLY]
+        found = solver.check()
+        for rule in (sharing.sign_rule, sharing.size_rule):
+            if found:
+                for each in products:
+                    solver.require(rule(each))
+                for each in (n for term in stage for n in (term, *term.args)):
+                    solver.vector(each)
+                found = solver.check()
+        if found is False:
+            return Verdict(PROVED, how=how)
+        if found:
+            # Where a small product is cut, it is soon tried whole.
+            solver.deadline = until(0.6 if len(stage) == len(large) else 0.03)
+            if values := realized(solver, failing, stage, legal):
+                return Verdict(REFUTED, values)
+            why = NO_OPERANDS
+    solver = Solver(deadline)
     solver.require(failing)
     if (found := solver.check()) is None:
-        return Verdict(NOT_PROVED, how=("time ran out",))
-    return Verdict(REFUTED, solver.values(variables(failing))) if found else Verdict(PROVED)
+        return Verdict(NOT_PROVED, how=(why,))
+    how = how if merged else ()
+    return Verdict(REFUTED, solver.values(legal)) if found else Verdict(PROVED, how=how)

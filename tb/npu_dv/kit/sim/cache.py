@@ -18,7 +18,7 @@ from npu_dv.kit.core.errors import UsageError
 
 LIMIT_VARIABLE, USUAL_LIMIT = "NPU_DV_CACHE_LIMIT", "4G"
 MOST_ENTRIES = 500
-KINDS = ("builds", "headers", "shipped")
+KINDS = ("builds", "headers", "shipped", "proofs")
 _LEASE = "in_use"
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 

@@ -1,0 +1,151 @@
+"""Sends beats through a machine, and covers every burst that may have come before."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from npu_dv.kit.logic.evaluation import evaluate, samples
+from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, eq, ite, le, lt, select
+from npu_dv.kit.logic.walking import variables
+from npu_dv.kit.prove.claim import Goal
+from npu_dv.kit.prove.machine import Beat, Control, Machine, agreement, lanes_of
+
+# Without a beat: where the handshakes are certain, and where they depend on the data
+PATIENCE, SYMBOLIC_PATIENCE, SPARE_CYCLES = 2000, 300, 4
+MOST_IDLE_STATES = 8
+BEATS = 4  # enough for a held output to fill a skid buffer, and stop the stages behind it
+PACED = "beats come in bursts: at full rate, with gaps, or with the output held up once"
+FROM_RESET = (
+    f"{PACED}; the burst is the first after a reset, as the idle states could not be listed"
+)
+
+
+@dataclass(frozen=True)
+class Pace:
+    name: str
+    gap: int = 0  # idle cycles after each beat
+    hold: int = 0  # cycles for which the output is refused, after its first beat
+
+
+FULL_RATE = Pace("at full rate")
+WITH_GAPS = Pace("with gaps", gap=3)
+HELD_UP = Pace("held up", hold=10)
+PACES = (FULL_RATE, WITH_GAPS, HELD_UP)
+
+
+@dataclass(frozen=True)
+class Exchange:
+    received: Mapping[str, list[dict[str, list[Term]]]]
+    complete: Term  # all beats were taken, and just as many came as were wanted
+
+
+def exchange(
+    machine: Machine,
+    sends: Mapping[str, Sequence[Beat]],
+    wanted: Mapping[str, int],
+    pace: Pace = FULL_RATE,
+) -> Exchange:
+    """Runs until all are taken and the wanted have come. If they never do, they are anything."""
+    due = {name: len(beats) for name, beats in sends.items()} | dict(wanted)
+    counts, resting = dict.fromkeys(due, FALSE), dict.fromkeys(sends, 0)
+    received: dict[str, dict[int, dict[str, list[Term]]]] = {name: {} for name in wanted}
+    held, waited, spare, cycle = -1, 0, SPARE_CYCLES, None
+    while (done := all_of(*(le(due[n], counts[n]) for n in due))) is not TRUE:
+        symbolic = any(each.value is None for each in counts.values())
+        machine.has_symbolic_handshakes |= symbolic
+        spare -= done is not FALSE and _holds_on_samples(done)
+        if waited > (SYMBOLIC_PATIENCE if symbolic else PATIENCE) or spare < 0:
+            break
+        offers = {n: _offer(sends[n], counts[n]) for n in sends if counts[n].lo < due[n]}
+        cycle = machine.cycle({n: x for n, x in offers.items() if not resting[n]}, held <= 0)
+        held, waited = held - (held > 0), waited + 1
+        for name in due:
+            taken = cycle.taken[name]
+            if name in sends:
+                rests = taken is TRUE and machine.wiring.channels[name].stalls
+                resting[name] = pace.gap if rests else max(0, resting[name] - 1)
+            elif taken is not FALSE:
+                held = pace.hold if held < 0 else held
+                _note(received[name], cycle.beats[name], taken, counts[name], due[name])
+            counts[name] += taken
+            waited *= taken is not TRUE
+    filled = {
+        name: [own.get(n) or cycle.beats[name] for n in range(wanted[name])] if cycle else []
+        for name, own in received.items()
+    }
+    return Exchange(filled, all_of(*(eq(counts[name], due[name]) for name in due)))
+
+
+def _holds_on_samples(condition: Term) -> bool:
+    return bool(evaluate([condition], samples(variables(condition), 256, 1))[0].all())
+
+
+def _offer(beats: Sequence[Beat], index: Term) -> Beat:
+    if index.value is not None:
+        return beats[index.value]
+    offer: dict[str, object] = {"tvalid": lt(index, len(beats))}
+    for name in {name for each in beats for name in each}:
+        options = [lanes_of(each.get(name, name in ("tlast", "tkeep"))) for each in beats]
+        lanes = range(max(map(len, options)))
+        offer[name] = [select(index, [each[n % len(each)] for each in options]) for n in lanes]
+    return offer
+
+
+def _note(
+    received: dict[int, dict[str, list[Term]]], beat: Beat, taken: Term, count: Term, most: int
+) -> None:
+    for place in range(count.lo, min(count.hi + 1, most)):
+        now, earlier = taken & eq(count, place), received.get(place, beat)
+        received[place] = {
+            name: [ite(now, *pair) for pair in zip(lanes, earlier[name], strict=True)]
+            for name, lanes in beat.items()
+        }
+
+
+def bursts(
+    machine: Machine, burst: Callable[[Machine, Pace], list[Goal]]
+) -> tuple[list[Goal], str]:
+    """The goals of a burst at each pace from each idle state, and what they assume.
+
+    An idle state is some constant bits, with anything in the others. The list is closed once every
+    burst ends in one of them, and so it covers any number of bursts. Past a few states, a register
+    in which they differ may hold anything.
+    """
+    goals: dict[Control, list[Goal]] = {}
+    states, first, certain = [machine.control()], list[Goal](), True
+    while (state := next((each for each in states if each not in goals), None)) is not None:
+        goals[state] = []
+        for pace in PACES:
+            own = machine.copy()
+            own.restart(state)
+            own.has_symbolic_handshakes = False
+            goals[state] += burst(own, pace)
+            if first and certain and own.has_symbolic_handshakes:
+                return first, FROM_RESET
+            certain &= not own.has_symbolic_handshakes
+            for _ in range(SPARE_CYCLES):
+                own.cycle()
+            states = _with(states, own.control())
+        first = first or goals[state]
+    # Those from the reset come first, as their counterexamples replay best.
+    return [*first, *(n for each in states for n in goals[each])], PACED
+
+
+def _with(states: list[Control], new: Control) -> list[Control]:
+    for place, state in enumerate(states):
+        if not _conflicts(state, new):
+            return [*states[:place], agreement(state, new), *states[place + 1 :]]
+    if len(states) < MOST_IDLE_STATES:
+        return [*states, new]
+    for state in states:
+        differing = _conflicts(state, new)
+        new = frozenset(each for each in agreement(state, new) if each[0] not in differing)
+    return [new]
+
+
+def _conflicts(first: Control, second: Control) -> set[object]:
+    others = dict(second)
+    return {
+        place
+        for place, digits in first
+        if any(a + b in ("01", "10") for a, b in zip(digits, others.get(place, ""), strict=False))
+    }
