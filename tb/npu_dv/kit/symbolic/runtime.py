@@ -1,0 +1,241 @@
+"""What rewritten code calls: for each call, index and branch, the way to follow it."""
+
+import functools
+import sys
+from collections.abc import Callable, Hashable
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from npu_dv.kit.logic.terms import select
+from npu_dv.kit.symbolic import functions, indexing, python, ufuncs
+from npu_dv.kit.symbolic.array import (
+    Form,
+    Symbolic,
+    is_number,
+    lift,
+    plain,
+    symbolics_in,
+    varies,
+)
+from npu_dv.kit.symbolic.casting import as_array, cast
+from npu_dv.kit.symbolic.merging import common_type
+from npu_dv.kit.symbolic.merging import merged as merged
+from npu_dv.kit.symbolic.partial import MASKING, Masked
+from npu_dv.kit.symbolic.refusal import CannotFollowError
+from npu_dv.kit.symbolic.rewriting import rewritten
+from npu_dv.kit.symbolic.ways import Impossible
+
+NOT_THEIRS = (CannotFollowError, Impossible)  # which no `except` of followed code may take
+_OURS = ("npu_dv.kit.symbolic", "npu_dv.kit.logic")
+_LIBRARIES = {"numpy", "ml_dtypes", *sys.stdlib_module_names}
+# These of the libraries only pass their arguments on.
+_PASSING = {("dataclasses", "replace"), ("dataclasses", "_replace"), ("contextlib", "inner")}
+_PASSING.add(("numpy._core._ufunc_config", "inner"))
+_LARGEST_LIFTED = 1 << 12
+_NO_TEST = object()
+
+
+def part(statements: Callable[..., Any], test: Any = _NO_TEST) -> Any:
+    if test is _NO_TEST:
+        return merged(statements)
+    test = python.to_bool(test)
+    return merged(functools.partial(statements, test)) if varies(test) else statements(test)
+
+
+def turn(body: Callable[[], Any]) -> Any:
+    def run() -> Any:
+        outcome = body()
+        return ("next", None) if outcome[0] == "continue" else outcome
+
+    return merged(run)
+
+
+def negated(x: Any) -> Any:
+    return python.to_bool(x) ^ True
+
+
+class _Indexed:
+    def __init__(self, x: Any) -> None:
+        self.x = x
+
+    def __getitem__(self, index: Any) -> Any:
+        x = self.x
+        if not varies(index):
+            return x[plain(index)]
+        if isinstance(x, np.ndarray):
+            return (Masked.of(x) if isinstance(x, np.ma.MaskedArray) else lift(x))[index]
+        if isinstance(index, Symbolic) and not isinstance(x, dict):
+            index.example().__index__()
+            if (chosen := _selected(indexing.place_in(index.term, len(x)), list(x))) is not None:
+                return chosen
+        return merged(lambda: x[index])
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if not isinstance(self.x, np.ndarray):
+            write = functools.partial(self.x.__setitem__, index, value)
+            return merged(write) if varies(index) else write()
+        if varies((index, value)):
+            raise CannotFollowError(
+                "a write of a symbolic value into an array of constants",
+                "make that array with np.zeros, np.full or np.array",
+            )
+        self.x[plain(index)] = plain(value)
+        return None
+
+    def __delitem__(self, index: Any) -> None:
+        del self.x[index]
+
+
+def _selected(place: Any, options: list[Any]) -> Any:
+    """Of numbers, or of rows of them. A row is a tuple, as a write to it would be lost."""
+    if all(isinstance(n, list | tuple) and len(n) == len(options[0]) for n in options):
+        columns = [_selected(place, list(column)) for column in zip(*options, strict=True)]
+        return None if any(column is None for column in columns) else tuple(columns)
+    if not all(map(is_number, options)):
+        return None
+    lifted = [lift(option) for option in options]
+    if not (common := common_type(lifted)) or lifted[0].form is Form.ARRAY:
+        return None
+    return Symbolic(select(place, [cast(n, common[0]).term for n in lifted]), *common)
+
+
+def indexed(x: Any) -> Any:
+    return _Indexed(x) if isinstance(x, np.ndarray | list | tuple | dict | bytes | range) else x
+
+
+def _vectorized(own: np.vectorize, *arguments: Any) -> Any:
+    if own.signature or own.excluded:
+        raise CannotFollowError("np.vectorize with a signature, or with excluded arguments")
+    arrays = functions.dispatch(np.broadcast_arrays, *arguments)
+    rows = zip(*(array.ravel().tolist() for array in arrays), strict=True)
+    results = [callee(own.pyfunc)(*row) for row in rows]
+    dtype = own.otypes[0] if own.otypes else as_array(results[0]).dtype
+    return as_array(results, dtype).reshape(arrays[0].shape)
+
+
+def _along_axis(function: Any, axis: int, array: Any, *arguments: Any) -> Any:
+    rows: Any = np.moveaxis(as_array(array), axis, -1)
+    found = as_array(
+        [callee(function)(row, *arguments) for row in rows.reshape(-1, rows.shape[-1])]
+    )
+    shaped = found.reshape(rows.shape[:-1] + found.shape[1:])
+    added = range(found.ndim - 1)
+    return np.moveaxis(
+        shaped, [rows.ndim - 1 + n for n in added], [axis % rows.ndim + n for n in added]
+    )
+
+
+_ALWAYS: dict[Any, Callable[..., Any]] = {
+    **python.ALWAYS,
+    **MASKING,
+    map: lambda function, *rows: map(callee(function), *rows),
+    functools.reduce: lambda function, *rest: functools.reduce(callee(function), *rest),
+}
+_ON_SYMBOLS: dict[Any, Callable[..., Any]] = {
+    **python.ON_SYMBOLS,
+    np.apply_along_axis: _along_axis,
+    np.fromiter: lambda values, dtype, count=-1: as_array(list(values), dtype),
+}
+
+
+def _is_followed(function: FunctionType) -> bool:
+    module = function.__globals__.get("__name__", "")
+    if (module, function.__code__.co_name) in _PASSING:
+        return True
+    is_theirs = "site-packages" not in (
+        file := function.__code__.co_filename
+    ) and not file.startswith(("<", sys.base_prefix))
+    return not module.startswith(_OURS) and (
+        is_theirs or module.partition(".")[0] not in _LIBRARIES
+    )
+
+
+def _constructed(kind: Any, *arguments: Any, **options: Any) -> Any:
+    made = object.__new__(kind)
+    if after := getattr(kind, "__post_init__", None):  # a dataclass's __init__ has no source
+        followed = getattr(after, "followed", None) or callee(after)
+
+        def post_init(*own: Any) -> Any:
+            return followed(*own)
+
+        post_init.followed = followed  # type: ignore[attr-defined]
+        post_init.__wrapped__ = after  # type: ignore[attr-defined]
+        with mock.patch.object(kind, "__post_init__", post_init):
+            callee(kind.__init__)(made, *arguments, **options)
+    else:
+        callee(kind.__init__)(made, *arguments, **options)
+    return made
+
+
+def _in_ways(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    return merged(functools.partial(function, *arguments, **options))
+
+
+def callee(function: Any) -> Any:
+    """What is called in a function's place."""
+    if isinstance(function, MethodType):
+        return functools.partial(callee(function.__func__), function.__self__)
+    if isinstance(function, functools.partial):
+        return functools.partial(callee(function.func), *function.args, **function.keywords)
+    if isinstance(function, Hashable) and function in _ALWAYS:
+        return _ALWAYS[function]
+    if function is functions.dispatch or getattr(function, "__module__", None) in ("", *_OURS):
+        return function
+    if isinstance(function, FunctionType) and _is_followed(function):
+        return functools.partial(_in_ways, rewritten(function, sys.modules[__name__]))
+    if isinstance(function, FunctionType) and function.__module__.startswith(_OURS):
+        return function
+    if isinstance(function, type):
+        is_plain = function.__new__ is object.__new__ and type(function).__call__ is type.__call__
+        if (
+            is_plain
+            and isinstance(function.__init__, FunctionType)
+            and function.__module__.partition(".")[0] not in ("numpy", "contextlib")
+        ):  # type: ignore[misc]
+            return functools.partial(_constructed, function)
+    elif isinstance(
+        own := getattr(type(function), "__call__", None), FunctionType
+    ) and _is_followed(own):
+        return functools.partial(callee(own), function)
+    return functools.partial(_native, function)
+
+
+def _native(function: Any, /, *arguments: Any, **options: Any) -> Any:
+    """A function of numpy or of Python itself."""
+    given, key = (arguments, options), function if isinstance(function, Hashable) else None
+    owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
+    if key is np.fromiter:
+        arguments = (list(arguments[0]), *arguments[1:])
+        given = arguments, options
+    if next(symbolics_in(given), None) is None:
+        if key in (np.empty, np.empty_like):
+            return functions.dispatch(function, *arguments, **options)
+        result = function(*arguments, **options)
+        is_new = key in functions.MAKING or (
+            isinstance(owner, np.ndarray) and function.__name__ in ("copy", "astype")
+        )
+        is_small = isinstance(result, np.ndarray) and result.size <= _LARGEST_LIFTED
+        return ufuncs.lift_arrays(result) if is_new and is_small else result
+    if isinstance(owner, np.ndarray | np.generic):
+        own = lift(owner)
+        own.terms.flags.writeable = False
+        return getattr(own, function.__name__)(*arguments, **options)
+    if isinstance(function, np.ufunc) or isinstance(owner, np.ufunc):
+        lists = [
+            lift(x) if isinstance(x, list | tuple) and not n else x for n, x in enumerate(arguments)
+        ]
+        return function(*lists, **options)
+    if key in _ON_SYMBOLS or isinstance(function, np.vectorize):
+        if not varies(given):
+            return function(*plain(arguments), **plain(options))
+        return _ON_SYMBOLS.get(key, functools.partial(_vectorized, function))(*arguments, **options)
+    if isinstance(function, type) and issubclass(function, np.generic):
+        return as_array(arguments[0], function)[()]
+    if (getattr(function, "__module__", None) or "").startswith("numpy"):
+        return functions.dispatch(function, *arguments, **options)
+    if hasattr(function, "cache_info"):
+        return callee(function.__wrapped__)(*arguments, **options)
+    return _in_ways(function, *arguments, **options)
