@@ -34,11 +34,11 @@ def _memory(terms: Array) -> Array:
 def entangle(*arrays: Any) -> None:
     if not is_following():
         return
-    aliases, members = current().aliases, {}
+    aliases, members = current().aliases, dict[int, Any]()
     for each in arrays:
         own = _memory(each.terms)
         members |= {id(n[0]): n for n in aliases.get(id(own), [(own, each.dtype)])}
-    aliases |= dict.fromkeys(members, list(members.values()))
+    aliases |= {each: list(members.values()) for each in members}
 
 
 def written(terms: Array) -> None:

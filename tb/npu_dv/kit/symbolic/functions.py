@@ -24,6 +24,11 @@ _MOVING = (
 )
 _JOINING = "concatenate stack hstack vstack dstack column_stack"
 _PRODUCTS = "dot matmul inner vdot vecdot outer tensordot einsum convolve correlate kron"
+_UNCONJUGATED: dict[Any, Any] = {
+    np.vdot: lambda a, b: _numpy.dot(a.ravel(), b.ravel()),
+    np.vecdot: lambda a, b: (a * b).sum(-1),
+    np.correlate: lambda a, b, mode="valid": np.convolve(a, b[::-1], mode),
+}
 _ASKING = "shape ndim size result_type can_cast isscalar iterable iinfo finfo"
 
 
@@ -56,9 +61,6 @@ def _product(function: Any, *arguments: Any, **options: Any) -> Symbolic:
     like = function(*examples(own), **options)
     dtype = getattr(like, "dtype", OBJECT)
     options = {name: x for name, x in options.items() if name not in ("dtype", "optimize")}
-    conjugate = {np.vdot: lambda a, b: np.dot(a.ravel(), b.ravel())}
-    conjugate[np.vecdot] = lambda a, b: (a * b).sum(-1)
-    conjugate[np.correlate] = lambda a, b, mode="valid": np.convolve(a, b[::-1], mode)
 
     def operand(x: Any) -> Any:
         if not isinstance(x, Symbolic):
@@ -66,8 +68,8 @@ def _product(function: Any, *arguments: Any, **options: Any) -> Symbolic:
         terms = cast(x, dtype).terms
         return each(lambda term: reals.Unordered(term, dtype), terms) if is_float(dtype) else terms
 
-    found = conjugate.get(function, function)(*map(operand, own), **options)
-    terms = each(lambda n: wrapped(constant(getattr(n, "term", n)), dtype), found)
+    found = _UNCONJUGATED.get(function, function)(*map(operand, own), **options)
+    terms = each(lambda n: wrapped(constant(n.term if hasattr(n, "term") else n), dtype), found)
     return Symbolic(terms, dtype, Form.ARRAY if isinstance(like, np.ndarray) else Form.SCALAR)
 
 
@@ -161,7 +163,7 @@ def _pad(a: Any, widths: Any, mode: Any = "constant", *, constant_values: Any = 
     if mode not in ("constant", "edge", "wrap", "reflect", "symmetric"):
         raise CannotFollowError(f"np.pad in mode {mode}")
     places = _numpy.pad(np.arange(a.size).reshape(a.shape), widths, mode, **options)
-    return a.with_terms(np.append(a.terms, as_array(constant_values, a.dtype).term)[places])
+    return a.with_terms(np.append(a.terms, as_array(constant_values, a.dtype).terms)[places])
 
 
 def _diff(a: Any, *, axis: int = -1) -> Any:

@@ -81,7 +81,7 @@ class _Merger:
         values = [first if x is UNBOUND else x for x in values]
         if all(x is first for x in values):
             return first
-        kind = type(first)
+        kind: Any = type(first)
         if kind in (int, str, range) and all(type(x) is kind and x == first for x in values):
             return first
         if all(map(is_number, values)):

@@ -84,7 +84,7 @@ def _walk(root: Term, dtype: DType) -> dict[tuple[Term, DType], bool]:
 
 def _run(steps: dict[Any, bool], leaves: dict[Any, Any], *, on_terms: bool) -> Any:
     made = dict(leaves)
-    for term, dtype in (each for each, is_step in steps.items() if is_step):
+    for term, dtype in (n for n, is_step in steps.items() if is_step):
         operands = [made[n] for n in zip(term.args, _sources(term, dtype), strict=True)]
         if term.kind is STEP:
             try:
@@ -111,13 +111,13 @@ def _tabulated(steps: dict[Any, bool], leaves: list[Any], keys: list[Term]) -> T
 @functools.cache
 def _done(root: Term, dtype: DType) -> Term:
     steps = _walk(root, dtype)
-    leaves = [each for each, is_step in steps.items() if not is_step]
+    leaves = [n for n, is_step in steps.items() if not is_step]
     plain = [term for term, _ in leaves]
     if all(term.value is not None for term in plain):
         with suppress(CannotFollowError):
             return _tabulated(steps, leaves, [])
     try:
-        result = _run(steps, {each: each[0] for each in leaves}, on_terms=True)
+        result = _run(steps, {n: n[0] for n in leaves}, on_terms=True)
     except CannotFollowError:
         if tables.size_of(keys := tables.keys_of(plain)) > LARGEST_TABLE:
             raise

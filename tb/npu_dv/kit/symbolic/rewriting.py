@@ -220,7 +220,7 @@ def _definition(code: CodeType) -> ast.FunctionDef | ast.Lambda | None:
 
     def is_it(node: Any) -> bool:
         if isinstance(node, ast.FunctionDef):
-            first = min(each.lineno for each in (node, *node.decorator_list))
+            first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             return node.name == code.co_name and first == code.co_firstlineno
         if code.co_name != "<lambda>" or node.lineno != code.co_firstlineno:
             return False

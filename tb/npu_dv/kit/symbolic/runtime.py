@@ -1,6 +1,7 @@
 """What rewritten code calls: for each call, index and branch, the way to follow it."""
 
 import functools
+import inspect
 import sys
 from collections.abc import Callable, Hashable
 from types import BuiltinMethodType, FunctionType, MethodType
@@ -9,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 
+from npu_dv.kit.bench.user_code import is_theirs
 from npu_dv.kit.logic.terms import select
 from npu_dv.kit.symbolic import functions, indexing, python, ufuncs
 from npu_dv.kit.symbolic.array import (
@@ -117,7 +119,7 @@ def _vectorized(own: np.vectorize, *arguments: Any) -> Any:
 
 
 def _along_axis(function: Any, axis: int, array: Any, *arguments: Any) -> Any:
-    rows: Any = np.moveaxis(as_array(array), axis, -1)
+    rows = functions.dispatch(np.moveaxis, array, axis, -1)
     found = as_array(
         [callee(function)(row, *arguments) for row in rows.reshape(-1, rows.shape[-1])]
     )
@@ -128,29 +130,30 @@ def _along_axis(function: Any, axis: int, array: Any, *arguments: Any) -> Any:
     )
 
 
+def _from_iterator(values: Any, dtype: Any, count: int = -1) -> Symbolic:
+    return as_array(values if count < 0 else values[:count], dtype)
+
+
 _ALWAYS: dict[Any, Callable[..., Any]] = {
     **python.ALWAYS,
     **MASKING,
     map: lambda function, *rows: map(callee(function), *rows),
     functools.reduce: lambda function, *rest: functools.reduce(callee(function), *rest),
 }
-_ON_SYMBOLS: dict[Any, Callable[..., Any]] = {
+_ON_SYMBOLS: dict[Any, Any] = {
     **python.ON_SYMBOLS,
     np.apply_along_axis: _along_axis,
-    np.fromiter: lambda values, dtype, count=-1: as_array(list(values), dtype),
+    np.fromiter: _from_iterator,
 }
 
 
-def _is_followed(function: FunctionType) -> bool:
-    module = function.__globals__.get("__name__", "")
-    if (module, function.__code__.co_name) in _PASSING:
+def _is_followed(function: Any) -> bool:
+    if not isinstance(function, FunctionType):
+        return False
+    module, code = function.__globals__.get("__name__", ""), function.__code__
+    if (module, code.co_name) in _PASSING or is_theirs(code.co_filename):
         return True
-    is_theirs = "site-packages" not in (
-        file := function.__code__.co_filename
-    ) and not file.startswith(("<", sys.base_prefix))
-    return not module.startswith(_OURS) and (
-        is_theirs or module.partition(".")[0] not in _LIBRARIES
-    )
+    return not module.startswith(_OURS) and module.partition(".")[0] not in _LIBRARIES
 
 
 def _constructed(kind: Any, *arguments: Any, **options: Any) -> Any:
@@ -182,24 +185,16 @@ def callee(function: Any) -> Any:
         return functools.partial(callee(function.func), *function.args, **function.keywords)
     if isinstance(function, Hashable) and function in _ALWAYS:
         return _ALWAYS[function]
-    if function is functions.dispatch or getattr(function, "__module__", None) in ("", *_OURS):
-        return function
-    if isinstance(function, FunctionType) and _is_followed(function):
+    if _is_followed(function):
         return functools.partial(_in_ways, rewritten(function, sys.modules[__name__]))
-    if isinstance(function, FunctionType) and function.__module__.startswith(_OURS):
+    if (getattr(function, "__module__", None) or "").startswith(_OURS):
         return function
-    if isinstance(function, type):
-        is_plain = function.__new__ is object.__new__ and type(function).__call__ is type.__call__
-        if (
-            is_plain
-            and isinstance(function.__init__, FunctionType)
-            and function.__module__.partition(".")[0] not in ("numpy", "contextlib")
-        ):  # type: ignore[misc]
-            return functools.partial(_constructed, function)
-    elif isinstance(
-        own := getattr(type(function), "__call__", None), FunctionType
-    ) and _is_followed(own):
+    own = inspect.getattr_static(type(function), "__call__", None)
+    if _is_followed(own):
         return functools.partial(callee(own), function)
+    is_plain = own is vars(type)["__call__"] and function.__new__ is object.__new__
+    if is_plain and _is_followed(function.__init__):
+        return functools.partial(_constructed, function)
     return functools.partial(_native, function)
 
 

@@ -43,7 +43,7 @@ def lift_arrays(x: Any) -> Any:
     return lift(x) if isinstance(x, np.ndarray) and is_number(x) else x
 
 
-def _in_python(ufunc: np.ufunc, operands: list[Symbolic]) -> Any:
+def _in_python(ufunc: Any, operands: list[Symbolic]) -> Any:
     is_real = ufunc is np.true_divide or any(is_float(x.dtype) for x in operands)
     if ufunc is np.power and not is_real and not certain(le(0, operands[1].term)):
         is_real = not decide(le(0, operands[1].term))
@@ -86,7 +86,7 @@ def _looped(ufunc: np.ufunc, loop: Sequence[DType], operands: list[Array]) -> li
     return [each(next, found) for _ in range(ufunc.nout)]
 
 
-def _loop_of(ufunc: np.ufunc, operands: list[Symbolic], dtype: Any) -> tuple[DType, ...]:
+def _loop_of(ufunc: Any, operands: list[Symbolic], dtype: Any) -> tuple[DType, ...]:
     is_real = ufunc is np.true_divide or any(is_float(x.dtype) for x in operands)
     if ufunc in integers.COMPARISONS and not is_real:
         return OBJECT, OBJECT, BOOL  # numpy compares integers of any two types exactly
@@ -152,7 +152,7 @@ def reduce(
     if where is not True:
         x = np.where(
             where, x, as_array(first if ufunc.identity is None else ufunc.identity, target)
-        )  # type: ignore[assignment]
+        )
     rows = np.moveaxis(x.terms, list(axes), range(len(axes))).reshape(-1, np.size(like))
     if is_float(target) and ufunc in (np.add, np.multiply):
         if initial is not None:
