@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -84,6 +85,16 @@ def plant(folder, module, *edits):
         text = text.replace(old, new)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / source.name).write_text(text)
+    return folder
+
+
+def planted(bug, folder):
+    """A bug of a TOML file, whose edits may be in several files."""
+    edits = defaultdict(list)
+    for edit in bug["edit"]:
+        edits[Path(edit["file"]).stem].append((edit["old"], edit["new"]))
+    for module, changes in edits.items():
+        plant(folder, module, *changes)
     return folder
 
 

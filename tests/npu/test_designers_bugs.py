@@ -1,23 +1,13 @@
 """Bugs of the sort that designers make. Each must fail its block's bench as `make` runs it."""
 
 import tomllib
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
 
-from support import npu_dv, plant
+from support import npu_dv, planted
 
 BUGS = tomllib.loads(Path(__file__).with_name("designers_bugs.toml").read_text())["bug"]
-
-
-def planted(bug, folder):
-    edits = defaultdict(list)
-    for edit in bug["edit"]:
-        edits[Path(edit["file"]).stem].append((edit["old"], edit["new"]))
-    for module, changes in edits.items():
-        plant(folder, module, *changes)
-    return folder
 
 
 def test_each_can_still_be_planted(tmp_path):

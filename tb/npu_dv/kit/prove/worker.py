@@ -12,6 +12,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.kit.core.archive import Archive
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.logic.deciding import NOT_PROVED
@@ -28,7 +29,8 @@ DEEPEST_LOGIC, STACK_BYTES = 200_000, 1 << 29  # in calls
 
 
 def _finding(request: dict[str, Any]) -> Finding:
-    bench, finder = request["ref"].bench, pkgutil.resolve_name(request["finder"])
+    ref: BenchRef = request["ref"]
+    bench, finder = ref.bench, pkgutil.resolve_name(request["finder"])
     claim = next(each for each in finder(bench) if each.name == request["claim"])
     target, deadline = Target.of(bench, request["rtl"]), time.process_time() + request["seconds"]
     wiring = target.wiring
