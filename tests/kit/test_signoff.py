@@ -196,7 +196,7 @@ def test_a_mutant_that_the_tests_miss_is_not_called_equivalent(tmp_path):
     weak = [block_job("copy", "single_moves", 1, small=True)]
     figures = Campaign(weak, Settings(output=tmp_path), tmp_path, print).run(Yosys.find(), 8, 1)
     assert 0 < figures["score"] < 1
-    assert len(figures["survivors"]) > len(figures["equivalent"])
+    assert [change for _, change in figures["survivors"]] == ["const0 on g_loop[2].inner_jumps[0]"]
 
 
 @pytest.mark.long

@@ -32,6 +32,7 @@ class Job:
     record: bool = False  # send back the design's outputs
     shrink: Failure | None = None  # send back a small case that fails as this did
     mutants: tuple[int, ...] = ()  # play the case on each of these, and send back which fail
+    together: bool = False  # few of them are likely to fail, so try many at once
     aims: tuple[str, ...] = ()  # empty coverage bins
     thorough: bool = False
     timed: bool = True  # false leaves rate and latency unchecked

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from npu_dv.kit.ports.channel import Channel
-from npu_dv.kit.ports.instance import SELECTOR_BITS, instance_lines, signal_lines
+from npu_dv.kit.ports.instance import instance_lines, signal_lines
 from npu_dv.kit.ports.verilog import joined, vector
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.layout import Slot
@@ -44,26 +44,26 @@ def checked_channels(wiring: Wiring) -> list[Channel]:
     return [*wiring.channels.values(), *inner]
 
 
-def harness_source(wiring: Wiring, *, bulk: bool, mutants: bool = False) -> str:
+def harness_source(wiring: Wiring, *, bulk: bool, mutants: int = 0) -> str:
     """With `bulk` the harness holds the transactors; without, cocotb drives its signals."""
     lines = ["logic rst_n;", *signal_lines(wiring)] if bulk else per_beat_lines(wiring)
-    lines += mutant_lines() * mutants
+    lines += mutant_lines(mutants)
     if not bulk:  # Icarus leaves out a signal that no HDL uses
         used = [n.signal(each) for n in wiring.channels.values() for each in n.stream.widths]
         lines.append(f"wire every_signal = ^{joined(used)};")
-    lines += instance_lines(wiring, netlist=mutants, selector="mutant_q" * mutants)
+    lines += instance_lines(wiring, netlist=mutants > 0, selector="mutant_q" * (mutants > 0))
     lines += tracer_lines(wiring) + (_transactors(wiring) if bulk else latency_lines(wiring))
     head = _CLOCKED_HEAD if bulk else f"module {HARNESS};"
     body = "".join(f"  {line}\n" for line in lines)
     return f"`timescale 1ns / 1ps\n{head}\n{body}endmodule\n"
 
 
-def mutant_lines() -> list[str]:
+def mutant_lines(mutants: int) -> list[str]:
     """Through a register, or Verilator would settle the whole netlist at every call from Python."""
     return [
-        f"logic [{SELECTOR_BITS - 1}:0] mutant{WRITABLE}, mutant_q;",
+        f"logic [{mutants}:0] mutant{WRITABLE}, mutant_q;",
         "always @(posedge clk) mutant_q <= mutant;",
-    ]
+    ] * (mutants > 0)
 
 
 def per_beat_lines(wiring: Wiring) -> list[str]:

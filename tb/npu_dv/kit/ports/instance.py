@@ -9,7 +9,8 @@ from npu_dv.kit.ports.verilog import overrides, part_of, vector
 from npu_dv.kit.ports.wiring import Wiring
 
 SHELL = "npu_dv_shell"
-SELECTOR, SELECTOR_BITS = "npu_dv_mutant", 16  # the port that chooses a netlist's mutant
+# The port that chooses a netlist's mutants: a bit for each in simulation, a number in a claim
+SELECTOR, SELECTOR_BITS = "npu_dv_mutant", 16
 
 
 def signal_lines(wiring: Wiring, visible: str = "") -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -14,7 +15,7 @@ import numpy.random  # noqa: F401 - or every fork would load it for itself
 from npu_dv.kit.bench import user_code
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.case import Case
-from npu_dv.kit.bench.job import JOB_FILE, MESSAGES, OUTCOME_FILE, Outcome
+from npu_dv.kit.bench.job import JOB_FILE, MESSAGES, OUTCOME_FILE, Job, Outcome
 from npu_dv.kit.bench.loading import loaded
 from npu_dv.kit.bench.packing import bursts_of
 from npu_dv.kit.bench.play import play
@@ -27,6 +28,7 @@ from npu_dv.kit.debug.recorders import ExpectedBeats, TransactionLog
 from npu_dv.kit.debug.shrink import Shrinker
 from npu_dv.kit.ports.transport import pulse
 from npu_dv.kit.ports.wiring import Wiring
+from npu_dv.kit.run.sifting import sifted
 from npu_dv.kit.sim.launch import BENCH_VARIABLE, TIME_STANDS_STILL, TOOL_FAILED
 from npu_dv.kit.sim.probe import in_fork
 
@@ -84,7 +86,7 @@ async def _do_job(harness: Any) -> Outcome:
     if asked.shrink:
         return await _shrink(case, asked.shrink, bench, harness)
     if asked.mutants:
-        return await _try_mutants(case, asked.mutants, bench, harness)
+        return await _try_mutants(case, asked, bench, harness)
     return await _play(case, bench, harness, asked.record)
 
 
@@ -98,21 +100,24 @@ async def _play(case: Case, bench: Bench, harness: Any, record: bool) -> Outcome
     return replace(outcome, hits=sampler.hits)
 
 
-async def _try_mutants(case: Case, mutants: tuple[int, ...], bench: Bench, harness: Any) -> Outcome:
-    bursts, killed = [] if bench.design.driven else list(bursts_of(case, bench)), {}
+async def _try_mutants(case: Case, job: Job, bench: Bench, harness: Any) -> Outcome:
+    bursts = [] if bench.design.driven else list(bursts_of(case, bench))
 
-    async def trial(mutant: int) -> Failure | None:
-        harness.mutant.value = mutant
-        return (await play(case, bench, harness, bursts=bursts)).failure
+    async def trial(group: Sequence[int], phases: int | None) -> Failure | None:
+        harness.mutant.value = sum(1 << each for each in group)
+        chosen = [each for each in bursts if phases is None or each.phase < phases]
+        shorter = replace(case, phases=case.phases[:phases])
+        return (await play(shorter, bench, harness, bursts=chosen)).failure
 
-    for mutant in mutants:
-        failure = await in_fork(partial(trial, mutant), MUTANT_SECONDS)
+    async def forked(group: Sequence[int], phases: int | None) -> Failure | None:
+        failure = await in_fork(partial(trial, group, phases), MUTANT_SECONDS)
         # Only a check may kill a mutant: a slow machine or a bug of ours must not raise the score.
-        if failure and failure.kind in (TOOL_FAILED, TIME_STANDS_STILL):
-            raise RuntimeError(f"mutant {mutant} got no verdict: {failure}")
-        if failure:
-            killed[str(mutant)] = failure.lines[0]
-    return Outcome(tried=len(mutants), killed=killed)
+        if failure and failure.kind in (TOOL_FAILED, TIME_STANDS_STILL) and len(group) < 2:
+            raise RuntimeError(f"mutant {max(group, default=0)} got no verdict: {failure}")
+        return failure
+
+    killed = await sifted([each for each in job.mutants if each], forked, together=job.together)
+    return Outcome(tried=len(job.mutants), killed={str(n): x.lines[0] for n, x in killed.items()})
 
 
 async def _shrink(case: Case, failure: Failure, bench: Bench, harness: Any) -> Outcome:

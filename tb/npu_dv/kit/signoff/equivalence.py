@@ -1,20 +1,23 @@
-"""Proves that no input can tell a mutant from the design at its ports."""
+"""Proves that no legal input can tell a mutant from the design at its ports."""
 
 import re
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from npu_dv.kit.ports.instance import SELECTOR_BITS, flat_top, instance_lines
-from npu_dv.kit.ports.verilog import joined, part_of, sized, vector
+from npu_dv.kit.ports.design import Design
+from npu_dv.kit.ports.instance import flat_top
 from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.prove import stepping
 from npu_dv.kit.prove.yosys import Yosys
-from npu_dv.kit.signoff.mutants import BASE, CUT_CELLS, Mutant
+from npu_dv.kit.signoff.contract import VIEW, Contract, view_source
+from npu_dv.kit.signoff.gates import Circuit
+from npu_dv.kit.signoff.miter import Cut, Miter
+from npu_dv.kit.signoff.mutants import BASE, CUT_CELLS, Mutant, selectable
 
-SECONDS = 30
-_VIEW = "npu_dv_view"
 _STATE = "npu_dv_state_"
-# ANY_START: a register's first value comes from a cut cell, so is free but the same in both
+# ANY_START: a register's first value is free but the same in both
 # versions. Otherwise it waits out the first cycle, in which the others hold anything.
 _POWER_UP = r"""(* techmap_celltype = "$dff" *)
 module start #(parameter WIDTH = 1, CLK_POLARITY = 1) (
@@ -33,29 +36,43 @@ module start #(parameter WIDTH = 1, CLK_POLARITY = 1) (
 endmodule
 """
 _RESET_REGISTERS = "w:rst_n %coe* %co1 t:$sdff* t:$adff* t:$aldff*"
-# Until the first reset has acted, the versions may differ.
-_AFTER_RESET = f"""module after_reset(
-    input clk, input [{SELECTOR_BITS - 1}:0] in_chosen, output differ);
-  logic started = 0, trigger;
-  always @(posedge clk) started <= 1;
-  both both(.in_chosen(in_chosen), .trigger(trigger));
-  assign differ = started && trigger;
-endmodule
-"""
+
+
+class Attempt(NamedTuple):
+    stages: int  # of registers, for which the fault may go on before it must have vanished
+    multiplying: bool  # large multipliers are gates too
+    steps: str  # for ABC; iprove is for a miter that has no register left
+    seconds: int
+
+
+_SEARCH = "scleanup; pdr; iprove"
+_MERGE = "scleanup; lcorr; scorr; pdr; iprove"
+_ATTEMPTS = (
+    Attempt(0, False, _SEARCH, 3),
+    Attempt(1, False, _SEARCH, 3),
+    Attempt(2**16, False, _MERGE, 10),
+)
 
 
 class Prover:
-    """Sets the design beside a copy with these mutants, and then proves one mutant at a time."""
+    """Turns the design with these mutants into gates, and then proves one mutant at a time."""
 
     def __init__(
-        self, yosys: Yosys, wiring: Wiring, folder: Path, mutants: Sequence[Mutant]
+        self,
+        yosys: Yosys,
+        wiring: Wiring,
+        folder: Path,
+        mutants: Sequence[Mutant],
+        contract: Contract | None = None,
+        spared: Sequence[Design] = (),
     ) -> None:
-        self._yosys, self._folder = yosys, folder
-        (folder / "view.sv").write_text(_view(wiring, selector=False))
-        (folder / "mutated_view.sv").write_text(_view(wiring, selector=True))
+        self._yosys, self._folder, self._building = yosys, folder, threading.Lock()
+        contract, top = contract or Contract(), flat_top(wiring)
+        self._numbers = {0, *(each.number for each in mutants)}
+        highest = max(self._numbers)
+        (folder / "view.sv").write_text(view_source(wiring, contract, 0))
+        (folder / "mutated_view.sv").write_text(view_source(wiring, contract, highest))
         (folder / "power_up.v").write_text(_POWER_UP)
-        (folder / "after_reset.sv").write_text(_AFTER_RESET)
-        top = flat_top(wiring)
         naming = _naming_registers(folder, top)
         yosys.run(
             folder,
@@ -66,34 +83,32 @@ class Prover:
             *stepping.SURVEY,
         )
         # Why no mutant of this design can be proved equivalent, if it is so
-        self.obstacle = stepping.obstacle(folder, _VIEW)
+        self.obstacle = stepping.obstacle(folder, VIEW)
         if self.obstacle:
             return
         start = (*naming, *_powering_up(folder, top)) if wiring.design.reset else ()
         yosys.run(
             folder,
-            *_version("mutated_view", *(mutant.command for mutant in mutants), *start),
-            "design -stash mutated",
-            *_version("view", *start),
-            "design -copy-from mutated mutated_view",
-            "miter -equiv -flatten view mutated_view both",
-            "hierarchy -top both",
+            *_flattened("mutated_view", *selectable(mutants, top, highest), *start),
+            f"cd {VIEW}",
+            f"tee -q -o cuts.il dump {CUT_CELLS}",
+            f"expose -evert {CUT_CELLS}",
+            "cd",
             "setundef -zero -undriven",
-            "read_verilog -sv after_reset.sv",
-            "hierarchy -top after_reset",
-            "proc",
-            "flatten",
-            "setundef -undriven -expose",
             "async2sync",
             "dffunmap",
             "opt_clean",
             "aigmap",  # far quicker than techmap, on the cells that it knows
-            "techmap t:$_* %n",
+            "techmap t:$_* %n t:$anyseq %d",
             "aigmap",
             "setundef -zero -undriven -init",
             "delete t:$scopeinfo",
-            "write_aiger -symbols both.aig",
+            f"hierarchy -top {VIEW}",
+            "write_aiger -ascii -symbols view.aag",
         )
+        circuit = Circuit(folder / "view.aag")
+        streams = [each.input.prefix for each in spared if each.input]
+        self._miter = Miter(circuit, list(_cuts(folder / "cuts.il", circuit)), streams)
 
     def is_equivalent(self, mutant: Mutant) -> bool:
         return self.decide(mutant) is True
@@ -103,51 +118,43 @@ class Prover:
         # The proof has one step for all registers, and would not see a fault in a clock.
         if self.obstacle or mutant.on_clock:
             return None
-        chosen = (f"cof in_chosen[{n}] {mutant.number >> n & 1}" for n in range(SELECTOR_BITS))
-        # Merging the registers that are equal leaves little for the search, and often no register
-        # at all, which is iprove's case.
-        steps = ("read both.aig", "logic", *chosen, "strash", "lcorr", "scorr", "pdr", "iprove")
-        command = ["yosys-abc", "-c", "; ".join(steps)]
-        printed = self._yosys.attempt(self._folder, command, SECONDS)[1]
+        assert mutant.number in self._numbers, "one that was not planted would change nothing"
+        failed: set[bytes] = set()
+        for attempt in _ATTEMPTS:
+            with self._building:
+                gates, whole = self._miter.aiger(mutant.number, attempt.stages, attempt.multiplying)
+            verdict = None if gates in failed else self._solved(mutant, gates, attempt)
+            if verdict or (verdict is False and whole):
+                return verdict
+            failed |= {gates} if verdict is False else set()
+        return None
+
+    def _solved(self, mutant: Mutant, gates: bytes, attempt: Attempt) -> bool | None:
+        path = self._folder / f"miter_{mutant.number}.aig"
+        path.write_bytes(gates)
+        command = ["yosys-abc", "-c", f"read {path.name}; {attempt.steps}"]
+        printed = self.printed = self._yosys.attempt(self._folder, command, attempt.seconds)[1]
+        path.unlink()
         if "was asserted in frame" in printed:
             return False
         return "Property proved" in printed or "UNSATISFIABLE" in printed or None
 
 
-def _view(wiring: Wiring, *, selector: bool) -> str:
-    """A reset comes first, and a beat that is not valid means nothing. Unchecked pins count."""
-    ports = ["input clk", "input not_reset", f"input [{SELECTOR_BITS - 1}:0] chosen"]
-    lines = [
-        "logic started = 0;",
-        "always @(posedge clk) started <= 1;",
-        "wire rst_n = started && not_reset;",
-    ]
-    seen = [(part_of(pin.wire, pin.type.bits, at, bits), bits) for pin, at, bits in wiring.unread]
-    for each in wiring.channels.values():
-        widths, valid = each.stream.widths, each.signal("tvalid")
-        for signal, bits in widths.items():
-            if (signal == "tready") != each.is_source:
-                ports.append(f"input {vector(bits)}{each.signal(signal)}")
-            else:
-                lines.append(f"logic {vector(bits)}{each.signal(signal)};")
-        carried = sum(widths.values()) - 2
-        if each.is_source:
-            seen.append((each.signal("tready"), 1))
-        else:
-            seen += [(valid, 1), (f"({valid} ? {each.payload} : {sized(0, carried)})", carried)]
-    ports.append(f"output {vector(sum(bits for _, bits in seen))}seen")
-    lines += instance_lines(wiring, netlist=True, selector="chosen" * selector)
-    lines.append(f"assign seen = {joined([text for text, _ in seen])};")
-    return "\n".join([f"module {_VIEW}({', '.join(ports)});", *lines, "endmodule\n"])
+def _cuts(dump: Path, circuit: Circuit) -> Iterator[Cut]:
+    cells = re.findall(r"(?ms)^ *cell (\S+) \\(\S+)$(.*?)^ *end$", dump.read_text())
+    for kind, name, body in cells:
+        parameters = dict(re.findall(r"parameter (?:signed )?\\(\w+) (.*)", body))
+        ports = {pin: f"{name}.{pin}" for pin in re.findall(r"connect \\(\w+) [^\n]*\w", body)}
+        yield Cut(kind, parameters, {pin: circuit.ports[port] for pin, port in ports.items()})
 
 
 def _flattened(name: str, *changes: str) -> tuple[str, ...]:
     reading = (f"read_rtlil {BASE}", *changes, f"read_verilog -sv {name}.sv")
-    return (*reading, f"hierarchy -top {_VIEW}", "proc", "flatten")
+    return (*reading, f"hierarchy -top {VIEW}", "proc", "flatten")
 
 
 def _naming_registers(folder: Path, top: str) -> tuple[str, ...]:
-    """The versions' cut cells are paired by name, so each register gets one that both share."""
+    """So that they can be chosen by name, before and after flattening."""
     registers = re.findall(r"(?m)^ *cell \$\w*dff\w* (\S+)$", (folder / BASE).read_text())
     return f"cd {top}", *(f"rename {name} {_STATE}{n}" for n, name in enumerate(registers)), "cd"
 
@@ -162,15 +169,4 @@ def _powering_up(folder: Path, top: str) -> tuple[str, ...]:
         *[f"techmap -map power_up.v -D ANY_START c:{' c:'.join(reset)}"] * bool(reset),
         "techmap -map power_up.v",
         "cd",
-    )
-
-
-def _version(name: str, *changes: str) -> tuple[str, ...]:
-    """Cut cells become ports: both versions must feed them alike, and then get the same back."""
-    return (
-        *_flattened(name, *changes),
-        f"cd {_VIEW}",
-        f"expose -evert {CUT_CELLS} t:$anyseq",
-        "cd",
-        f"rename {_VIEW} {name}",
     )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from npu_dv.kit.ports.design import Design
-from npu_dv.kit.ports.instance import SELECTOR, SELECTOR_BITS, flat_top
+from npu_dv.kit.ports.instance import SELECTOR, flat_top
 from npu_dv.kit.ports.wiring import Wiring
 from npu_dv.kit.prove.yosys import MAP_SMALL_ARRAYS, Yosys, read_step
 
-BASE, NETLIST = "base.il", "mutants.v"
+BASE = "base.il"
 # Multipliers, memories and spared modules, which a proof does not look into
 CUT_CELLS = "t:$mul t:$mem_v2 t:* t:$* %d"
 
@@ -30,7 +30,7 @@ class Mutant:
 def plant(
     yosys: Yosys, wiring: Wiring, folder: Path, count: int, seed: int, spared: Sequence[Design] = ()
 ) -> list[Mutant]:
-    """Leaves the netlist in `folder`. Mutant 0 is the design unchanged.
+    """Leaves the design in `folder`, as the mutants' commands know it. They count from 1.
 
     The modules in `spared` get no faults, and stay instances of their RTL.
     """
@@ -51,23 +51,38 @@ def plant(
         f"write_rtlil {BASE}",
         "design -reset",
         f"read_rtlil {BASE}",
-        f"mutate -list {count} -seed {seed} -ctrl {SELECTOR} {SELECTOR_BITS} 1 -o list.txt t:$*",
+        f"mutate -list {count} -seed {seed} -o list.txt t:$*",
     )
     lines = (folder / "list.txt").read_text().splitlines()
-    mutants = [_parse(number, line) for number, line in enumerate(lines, start=1)]
-    commands = (mutant.command for mutant in mutants)
+    return [_parse(number, line) for number, line in enumerate(lines, start=1)]
+
+
+def selectable(mutants: Sequence[Mutant], top: str, highest: int) -> tuple[str, ...]:
+    """Yosys steps that put these behind the selector, whose bit 0 does nothing."""
+    switches = {each.number: f"{SELECTOR}_{each.number}" for each in mutants}
+    return (
+        *(f"{each.command} -ctrl {switches[each.number]} 1 1" for each in mutants),
+        f"cd {top}",
+        f"delete -input w:{SELECTOR}_*",
+        f"add -input {SELECTOR} {highest + 1}",
+        *(f"connect -nomap -nounset -set {name} {SELECTOR}[{n}]" for n, name in switches.items()),
+        "cd",
+    )
+
+
+def write_netlist(yosys: Yosys, path: Path, steps: Sequence[str], spared: Sequence[Design]) -> None:
+    """The design in the same folder after these steps, as Verilog."""
     yosys.run(
-        folder,
+        path.parent,
         f"read_rtlil {BASE}",
-        *commands,
+        *steps,
         "bwmuxmap",
         "bmuxmap",
         "demuxmap",
-        f"write_verilog -noattr {NETLIST}",
+        f"write_verilog -noattr {path.name}",
     )
     for module in spared:
-        (folder / NETLIST).write_text(_with_own_parameters((folder / NETLIST).read_text(), module))
-    return mutants
+        path.write_text(_with_own_parameters(path.read_text(), module))
 
 
 def flat_name(path: str) -> str:

@@ -1,24 +1,24 @@
-"""Runs a block's ordinary tests on its mutants, and keeps its place so that it can resume."""
+"""Scores a block's tests and claims on its mutants, and keeps its place so that it can resume."""
 
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from npu_dv.kit.bench.job import Job
 from npu_dv.kit.core import paths
-from npu_dv.kit.core.errors import ToolError
 from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run.fingerprint import edited_since
-from npu_dv.kit.run.runner import Runner, Settings
+from npu_dv.kit.run.runner import Settings
+from npu_dv.kit.signoff.contract import Contract
 from npu_dv.kit.signoff.equivalence import Prover
-from npu_dv.kit.signoff.mutants import NETLIST, Mutant, flat_name, plant
+from npu_dv.kit.signoff.mutants import Mutant, plant
+from npu_dv.kit.signoff.trials import Trials
 from npu_dv.kit.sim.data_files import work_folder
-from npu_dv.kit.sim.spec import BuildSpec
 
-MUTANTS_PER_JOB = 25  # the most work that an interruption can lose
+FEW = 30  # mutants, for which the tests' small forms save nothing
 
 
 class BaselineError(Exception):
@@ -35,89 +35,125 @@ class Campaign:
         sources: str = "",
     ) -> None:
         """`folder` is named after the fingerprint `sources`."""
-        self._sources = sources
-        # The netlist is Verilog, whatever the design's language.
-        self._runner = Runner(replace(settings, sim=Settings.sim), adapt=self._on_netlist)
-        target = self._runner.target(tests[0])
-        self._wiring, self._spared = target.wiring, tests[0].bench.inner_designs()
-        self._folder = work_folder(folder.resolve(), target.data)
-        self._tests, self._tell = [n for n in tests if not target.reason_to_skip(n.test)], tell
+        self._sources, self._tell, self._ref = sources, tell, tests[0].ref
+        self._trials, self._jobs = Trials(tests[0], settings), settings.jobs
+        target = self._trials.target
+        self._wiring, self._folder = target.wiring, work_folder(folder.resolve(), target.data)
+        self._tests = [each for each in tests if not target.reason_to_skip(each.test)]
+        self._mutants: list[Mutant] = []
         self._state: dict[str, Any] = paths.read_report(self._folder / "state.json") or {
             "version": 1,
             "tried": {},  # test -> mutants
             "killed": {},  # mutant -> test
             "equivalent": {},
+            "refuted": {},  # mutant -> how, or None
+            "unclaimed": "",
         }
 
-    def _on_netlist(self, spec: BuildSpec) -> BuildSpec:
-        design = spec.design
-        inner = [path for path in design.sources if Path(path).stem != design.top]
-        sources = (*inner * bool(self._spared), self._folder / NETLIST)
-        streams = tuple((flat_name(path), each) for path, each in design.inner_streams)
-        design = replace(design, sources=sources, inner_streams=streams, probes=())
-        return replace(spec, design=design, mutants=True, level=1)
+    def run(
+        self,
+        yosys: Yosys,
+        count: int,
+        seed: int,
+        contract: Contract | None = None,
+        finder: str = "",
+    ) -> dict[str, Any]:
+        """`finder` names the function that gives a bench's claims, as module:function."""
+        self._mutants = plant(yosys, self._wiring, self._folder, count, seed, self._trials.spared)
+        if not (self._state["equivalent"] or self._state["refuted"]):
+            small = [replace(n, small=True) for n in self._tests if not (n.small or n.given)]
+            self._simulate(yosys, small, until=FEW)
+        self._simulate(yosys, self._tests)
+        if unjudged := self._awaiting("equivalent"):
+            self._prove_equivalent(yosys, unjudged, contract)
+        if finder and (unrefuted := self._awaiting("refuted")):
+            self._refute(yosys, unrefuted, finder)
+        return self._figures()
 
-    def run(self, yosys: Yosys, count: int, seed: int) -> dict[str, Any]:
-        mutants = plant(yosys, self._wiring, self._folder, count, seed, self._spared)
-        self._try([self._job(test, [0]) for test in self._tests if self._untried(test, [0])])
-        for test in self._tests:
-            waiting = self._untried(test, [mutant.number for mutant in self._alive(mutants)])
-            shares = max(self._runner.executor.slots, -(-len(waiting) // MUTANTS_PER_JOB))
-            self._try(
-                [self._job(test, waiting[n::shares]) for n in range(min(shares, len(waiting)))]
-            )
-            self._tell(f"{test.name}: {len(self._alive(mutants))} of {len(mutants)} left")
+    @property
+    def _alive(self) -> list[Mutant]:
+        return [each for each in self._mutants if str(each.number) not in self._state["killed"]]
 
-        judged = self._state["equivalent"]
-        if unjudged := [each for each in self._alive(mutants) if str(each.number) not in judged]:
-            self._judge(Prover(yosys, self._wiring, self._folder, unjudged), unjudged)
-        return self._figures(mutants)
+    def _awaiting(self, verdict: str) -> list[Mutant]:
+        left = (each for each in self._alive if not self._state["equivalent"].get(str(each.number)))
+        return [each for each in left if str(each.number) not in self._state[verdict]]
 
-    def _judge(self, prover: Prover, mutants: list[Mutant]) -> None:
+    def _simulate(self, yosys: Yosys, tests: Sequence[Job], until: int = -1) -> None:
+        """The first test kills most mutants, each by itself. Later ones try them together."""
+        waiting, slots, is_built = list(tests), self._trials.runner.executor.slots, False
+        while waiting and len(alive := self._alive) > until:
+            jobs: list[Job] = []
+            together = bool(self._state["killed"])
+            while waiting and len(jobs) < (2 * slots - 1 if together else 1):
+                tried = self._state["tried"].get(self._key(test := waiting.pop(0)))
+                numbers = [n.number for n in alive if n.number not in (tried or ())]
+                if numbers or tried is None:
+                    jobs += self._trials.shared_out(test, numbers, together=together)
+            if jobs:
+                if not is_built:
+                    self._trials.build(yosys, self._folder, alive or self._mutants[:1])
+                is_built = True
+                self._play(jobs)
+                names = ", ".join(dict.fromkeys(n.name + " (small)" * (until > 0) for n in jobs))
+                self._tell(f"{names}: {len(self._alive)} of {len(self._mutants)} left")
+
+    def _key(self, job: Job) -> str:
+        return job.stem + " small" * job.small
+
+    def _play(self, jobs: Sequence[Job]) -> None:
+        own = {self._key(each) for each in self._tests}
+        for job, killed in self._trials.play(jobs):
+            if "0" in killed and self._key(job) in own:
+                raise BaselineError(f"{job.name} fails on the unmutated netlist: {killed['0']}")
+            self._state["killed"] |= {each: job.test for each in killed if each != "0"}
+            self._state["tried"].setdefault(self._key(job), []).extend(job.mutants)
+            self._save()
+
+    def _prove_equivalent(
+        self, yosys: Yosys, mutants: Sequence[Mutant], contract: Contract | None
+    ) -> None:
+        prover = Prover(yosys, self._wiring, self._folder, mutants, contract, self._trials.spared)
         if prover.obstacle:
             self._tell(f"no survivor can be proved equivalent: {prover.obstacle}")
-        with ThreadPoolExecutor(self._runner.settings.jobs) as pool:
+        with ThreadPoolExecutor(self._jobs) as pool:
             verdicts = pool.map(prover.is_equivalent, mutants)
             for mutant, verdict in zip(mutants, verdicts, strict=True):
                 self._state["equivalent"][str(mutant.number)] = verdict
                 self._save()
 
-    def _alive(self, mutants: list[Mutant]) -> list[Mutant]:
-        return [mutant for mutant in mutants if str(mutant.number) not in self._state["killed"]]
+    def _refute(self, yosys: Yosys, mutants: Sequence[Mutant], finder: str) -> None:
+        from npu_dv.kit.signoff.refuting import Refuter  # here, as it loads the solver
 
-    def _untried(self, test: Job, numbers: list[int]) -> list[int]:
-        return sorted(set(numbers) - set(self._state["tried"].get(test.stem, [])))
-
-    def _job(self, test: Job, numbers: list[int]) -> Job:
-        return replace(test, mutants=tuple(numbers))
-
-    def _try(self, jobs: list[Job]) -> None:
-        for result in self._runner.run(jobs):
-            if result.failure:
-                raise ToolError(f"{result.job.name} broke off among the mutants: {result.failure}")
-            if why := result.outcome.killed.get("0"):
-                raise BaselineError(f"{result.job.name} fails on the unmutated netlist: {why}")
-            self._state["killed"] |= dict.fromkeys(result.outcome.killed, result.job.test)
-            self._state["tried"].setdefault(result.job.stem, []).extend(result.job.mutants)
-            self._save()
+        refuter = Refuter(self._ref, self._trials, finder, self._folder, mutants)
+        self._state["unclaimed"] = refuter.unclaimed
+        with ThreadPoolExecutor(self._jobs) as pool:
+            for mutant, finding in zip(mutants, pool.map(refuter.finding, mutants), strict=True):
+                if finding:
+                    self._trials.build(yosys, self._folder, self._alive)
+                how = refuter.confirmed(mutant, finding) if finding else None
+                self._state["refuted"][str(mutant.number)] = how and asdict(how)
+                self._save()
 
     def _save(self) -> None:
         if not edited_since(self._sources):  # or the verdicts may be of another text
             paths.write_text(self._folder / "state.json", json.dumps(self._state))
 
-    def _figures(self, mutants: list[Mutant]) -> dict[str, Any]:
-        alive, proved = self._alive(mutants), self._state["equivalent"]
-        survivors, equivalent = (
-            sorted(
-                (each.place, each.change) for each in alive if proved[str(each.number)] == verdict
-            )
-            for verdict in (False, True)
-        )
-        killed = len(mutants) - len(alive)
+    def _figures(self) -> dict[str, Any]:
+        survivors, equivalent, refuted = [], [], []
+        for each in sorted(self._alive, key=lambda mutant: (mutant.place, mutant.change)):
+            if self._state["equivalent"][str(each.number)]:
+                equivalent.append((each.place, each.change))
+            elif how := self._state["refuted"].get(str(each.number)):
+                refuted.append({"place": each.place, "change": each.change, **how})
+            else:
+                survivors.append((each.place, each.change))
+        killed = len(self._mutants) - len(survivors) - len(equivalent)
         return {
-            "mutants": len(mutants),
+            "mutants": len(self._mutants),
             "killed": killed,
             "score": killed / max(1, killed + len(survivors)),
             "survivors": survivors,
             "equivalent": equivalent,
+            "refuted": refuted,  # those of the killed that only a proof found
+            "unclaimed": self._state["unclaimed"],
         }

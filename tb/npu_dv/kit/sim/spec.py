@@ -20,7 +20,7 @@ class BuildSpec:
     waves: bool = False
     level: int = 2  # of the C++ optimizer: not worth its time where Python or tracing sets the pace
     coverage: bool = False
-    mutants: bool = False  # the sources are a netlist with a selector
+    mutants: int = 0  # the sources are a netlist with a selector for this many
     # What the RTL opens as it runs: by the name that it uses, the file
     data: Mapping[str, Path] = field(default_factory=dict)
 

@@ -105,11 +105,11 @@ def vector_lines(wiring: Wiring, *, by_dpi: bool = False) -> tuple[list[str], li
     return before, [*after, "always @(posedge clk) host_driven <= host_next;"]
 
 
-def hosted_source(wiring: Wiring, *, by_dpi: bool, mutants: bool = False) -> str:
+def hosted_source(wiring: Wiring, *, by_dpi: bool, mutants: int = 0) -> str:
     """Without `by_dpi`, Python makes the clock and steps the host."""
     before, after = vector_lines(wiring, by_dpi=by_dpi)
-    instance = instance_lines(wiring, netlist=mutants, selector="mutant_q" * mutants)
-    lines = [*before, *mutant_lines() * mutants, *instance, *after, *tracer_lines(wiring)]
+    instance = instance_lines(wiring, netlist=mutants > 0, selector="mutant_q" * (mutants > 0))
+    lines = [*before, *mutant_lines(mutants), *instance, *after, *tracer_lines(wiring)]
     body = "".join(f"  {line}\n" for line in lines)
     ports = "(input logic clk, output logic busy)" * by_dpi
     return f"`timescale 1ns / 1ps\nmodule {HARNESS}{ports};\n{body}endmodule\n"
