@@ -12,6 +12,7 @@ from typing import Any
 
 from npu_dv.commands.scope import Scope
 from npu_dv.kit.core.errors import UsageError
+from npu_dv.kit.logic.deciding import NOT_PROVED
 from npu_dv.kit.ports.design import VHDL
 from npu_dv.kit.prove.judging import Finding, proof_store
 from npu_dv.kit.prove.proving import Proving
@@ -19,7 +20,7 @@ from npu_dv.kit.prove.yosys import Yosys
 from npu_dv.kit.run import console
 from npu_dv.kit.run.fingerprint import edited_since
 from npu_dv.kit.run.runner import Runner
-from npu_dv.kit.signoff.arithmetic import row_of
+from npu_dv.kit.signoff.arithmetic import WAIVED, row_of, with_waivers
 from npu_dv.kit.signoff.fidelity import require_faithful_netlists
 from npu_dv.kit.signoff.formal import NOT_ATTEMPTED, PROVED, Proof, UnprovableError, prove
 from npu_dv.kit.signoff.stream_rules import stream_proof
@@ -32,6 +33,10 @@ from npu_dv.npu.claims import FINDER
 _REMEDY = (
     "A proof steps every register on the clock's rising edge. Give it a version of the design "
     "that does so, with enables for gates, or rely on simulation."
+)
+_WAIVING = (
+    "--proof-time SECONDS gives a proof longer. To sign off without it, add "
+    'Waiver("proof", "arithmetic", reason="...") to the waivers of a Bench.'
 )
 Row = dict[str, Any]
 
@@ -63,16 +68,25 @@ def run(arguments: argparse.Namespace) -> int:
         row_of(each, owners[each.name].ref, runner, ref_of) if isinstance(each, Finding) else each
         for each in results
     ]
+    benches = [each.ref.bench for each in provings]
+    rows = [with_waivers(row, benches) for row in rows]
     if any(n.design.language == VHDL for n in targets.values()) and PROVED in (
         n["result"] for n in rows
     ):
         require_faithful_netlists(scope.jobs(), settings)
     unclaimed = {each.ref.name: each.unclaimed for each in provings if each.unclaimed}
-    _tell(rows, unclaimed, [traces[row["name"]] for row in rows if row["name"] in traces])
+    _tell(
+        rows,
+        unclaimed,
+        [traces[row["name"]] for row in rows if row["name"] in traces],
+        is_users=bool(arguments.design),
+    )
     figures: dict[str, Any] = {"proofs": rows, "unclaimed": unclaimed}
     figures |= {"unmeasured": "proof of the arithmetic"} if unclaimed else {}
+    if waived := [row["name"] for row in rows if row["result"] == WAIVED]:
+        figures["unmeasured"] = f"proof of {', '.join([*waived, *unclaimed])}"
     figures |= {} if rows else {"no_claim": True, "unmeasured": ""}
-    passed = all(row["result"] == PROVED for row in rows)
+    passed = all(row["result"] in (PROVED, WAIVED) for row in rows)
     return scope.finish("formal", figures, passed=passed, whole=len(rows) == len(work))
 
 
@@ -106,7 +120,9 @@ def _row(proof: Proof, trace: Path, sources: str) -> Row:
     return row | {"result": result}
 
 
-def _tell(rows: Sequence[Row], unclaimed: Mapping[str, str], traces: Sequence[Path]) -> None:
+def _tell(
+    rows: Sequence[Row], unclaimed: Mapping[str, str], traces: Sequence[Path], *, is_users: bool
+) -> None:
     if rows:
         cells = (
             (n["name"], n["claim"], n["result"] + " (cached)" * n.get("cached", 0)) for n in rows
@@ -123,5 +139,7 @@ def _tell(rows: Sequence[Row], unclaimed: Mapping[str, str], traces: Sequence[Pa
             console.say(row["note"])
     if any(row["result"] == NOT_ATTEMPTED for row in rows):
         console.say(_REMEDY)
+    if is_users and any(row["result"] == NOT_PROVED for row in rows):
+        console.say(_WAIVING)
     for trace in filter(Path.exists, traces):
         console.say(f"counterexample: {trace}  (open it with npu-dv waves FILE)")

@@ -174,10 +174,10 @@ class Bench:
 
     @cached_property
     def _stimulus(self) -> Stimulus:
-        def results(operation: Transaction) -> Mapping[str, Array]:
-            return joined_results(self._results(operation), self.wiring)
+        return Stimulus(self.wiring, self._constrained, self._joined_results, self.items)
 
-        return Stimulus(self.wiring, self._constrained, results, self.items)
+    def _joined_results(self, operation: Transaction) -> Mapping[str, Array]:
+        return joined_results(self._results(operation), self.wiring)
 
     def _constrained(self, operation: Transaction) -> Transaction:
         if not (constrain := getattr(self, "constrain", None)):
@@ -313,6 +313,19 @@ class Bench:
     def describe(self, channel: Channel, packet: Beats) -> str:
         """A packet, for the transaction log."""
         return channel.stream.describe(packet)
+
+
+# These two are no methods, as a subclass may have members of any name.
+
+
+def drawn(bench: Bench, draw: Draw, most_items: int = 40) -> Transaction:
+    """An operation at random."""
+    return bench._stimulus.completed(draw, {}, most_items)
+
+
+def results(bench: Bench, operation: Transaction) -> Mapping[str, Array]:
+    """The reference's, each field in its proper shape."""
+    return bench._joined_results(operation)
 
 
 @contextmanager

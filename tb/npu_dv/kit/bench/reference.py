@@ -19,8 +19,8 @@ from npu_models.numerics.floats import quietly
 SHOWN_VALUES = 16
 
 
-def results_of(returned: Any, transaction: Transaction, wiring: Wiring) -> dict[str, Any]:
-    """Each field in its proper shape, or a list of packets. Raises ValueError if one is wrong."""
+def named_results(returned: Any, wiring: Wiring) -> Mapping[str, Any]:
+    """A design's only field needs no dictionary. Raises ValueError for a wrong name."""
     wanted = wiring.results
     if not isinstance(returned, Mapping):
         if returned is None or isinstance(returned, tuple) or len(wanted) != 1:
@@ -33,8 +33,14 @@ def results_of(returned: Any, transaction: Transaction, wiring: Wiring) -> dict[
         )
     if missing := [name for name in wanted if name not in returned]:
         raise ValueError(f"returns no {missing[0]}; add it, or leave its pin out of the outputs")
+    return returned
+
+
+def results_of(returned: Any, transaction: Transaction, wiring: Wiring) -> dict[str, Any]:
+    """Each field in its proper shape, or a list of packets. Raises ValueError if one is wrong."""
+    returned = named_results(returned, wiring)
     results: dict[str, Any] = {}
-    for name, operand in wanted.items():
+    for name, operand in wiring.results.items():
         given = returned[name]
         if operand.framing.free:
             packets = (
@@ -43,10 +49,10 @@ def results_of(returned: Any, transaction: Transaction, wiring: Wiring) -> dict[
                 else [given]
             )
             results[name] = [
-                _shaped(_typed(n, operand), operand, (-1, *operand.lanes)) for n in packets
+                shaped(_typed(n, operand), operand, (-1, *operand.lanes)) for n in packets
             ]
         else:
-            results[name] = _shaped(
+            results[name] = shaped(
                 _typed(given, operand), operand, operand.shape(transaction.items, -1)
             )
     return results
@@ -93,7 +99,7 @@ def _typed(given: Any, operand: Operand) -> Array:
     return np.ma.array(plain, mask=hidden) if np.any(hidden) else plain
 
 
-def _shaped(values: Array, operand: Operand, shape: Shape) -> Array:
+def shaped(values: Array, operand: Operand, shape: Shape) -> Array:
     """-1 is any length. Axes of one may be left out or added, and beats may be run together."""
     known, lanes = -math.prod(shape) if -1 in shape else 0, len(operand.lanes)
     shape = tuple(values.size // known if size == -1 else size for size in shape)

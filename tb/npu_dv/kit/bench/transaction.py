@@ -85,7 +85,14 @@ def is_whole(values: Array) -> bool:
 
 
 def beats_of(transaction: Transaction, channel: Channel) -> Beats:
-    """An item is a packet if the port has `beats`, and else the whole operation is."""
+    return channel.stream.pack(*fields_of(transaction, channel))
+
+
+def fields_of(transaction: Transaction, channel: Channel) -> tuple[dict[str, Array], Array]:
+    """Each as [beat, lane] on the wire, and the beats that end a packet.
+
+    An item is a packet if the port has `beats`, and else the whole operation is.
+    """
     framing, items = channel.framing, 1 if channel.framing.once else transaction.items
     per_item = transaction.lengths[channel.name] if framing.lengths else math.prod(framing.shape)
     count, fields = items * per_item, {}
@@ -98,4 +105,4 @@ def beats_of(transaction: Transaction, channel: Channel) -> Beats:
             values = values.repeat(per_item, axis=0) if each.per_packet else values
         fields[each.name] = each.on_wire(values)
     ends = np.arange(1, count + 1) % (per_item if framing.in_packets else count) == 0
-    return channel.stream.pack(fields, ends)
+    return fields, ends

@@ -61,9 +61,11 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return list(inspect.signature(function).parameters.values())
 
 
-def call(function: Callable[..., Any], role: str, offered: Mapping[str, Any], *first: Any) -> Any:
-    """Gives it those of `offered` that it names."""
-    parameters = [n for n in _parameters(function)[len(first) :] if n.kind is not n.VAR_POSITIONAL]
+def taken_by(
+    function: Callable[..., Any], role: str, offered: Mapping[str, Any], skipped: int = 0
+) -> Mapping[str, Any]:
+    """Those of `offered` that it names, after its first few parameters."""
+    parameters = [n for n in _parameters(function)[skipped:] if n.kind is not n.VAR_POSITIONAL]
     wanted = [
         n.name
         for n in parameters
@@ -75,9 +77,15 @@ def call(function: Callable[..., Any], role: str, offered: Mapping[str, Any], *f
             f"use {', '.join(offered)}"
         )
     everything = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    return offered if everything else {name: offered[name] for name in wanted}
+
+
+def call(function: Callable[..., Any], role: str, offered: Mapping[str, Any], *first: Any) -> Any:
+    """Gives it those of `offered` that it names."""
+    taken = taken_by(function, role, offered, len(first))
     heartbeat()
     with blaming(f"{role} raised ", file_of(function)):
-        return function(*first, **(offered if everything else {n: offered[n] for n in wanted}))
+        return function(*first, **taken)
 
 
 def file_of(function: Callable[..., Any]) -> str:

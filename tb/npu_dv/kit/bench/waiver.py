@@ -1,11 +1,11 @@
-"""Coverage that a design cannot reach, and why."""
+"""Coverage that a design cannot reach, or a proof that cannot be had, and why."""
 
 import re
 from dataclasses import KW_ONLY, dataclass
 
 from npu_dv.kit.core.errors import UsageError
 
-WAIVED_KINDS = ("line", "branch", "toggle", "bin")
+WAIVED_KINDS = ("line", "branch", "toggle", "bin", "proof")
 
 
 @dataclass(frozen=True)

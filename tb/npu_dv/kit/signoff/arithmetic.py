@@ -1,16 +1,18 @@
 """What the claims about arithmetic came to, as the report and the console have it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.case import Case
 from npu_dv.kit.bench.loading import BenchRef
-from npu_dv.kit.logic.deciding import REFUTED
+from npu_dv.kit.logic.deciding import PROVED, REFUTED
 from npu_dv.kit.prove.judging import Finding
 from npu_dv.kit.prove.proving import replay_jobs, replayed
 from npu_dv.kit.run.note import failure_note
 from npu_dv.kit.run.runner import Runner
 
+WAIVED = "waived"
 NO_REPLAY = (
     "the counterexample does not replay: no case made from it fails in simulation. It may need a "
     "state that no input reaches, an unknown value, or an error may be rounded away"
@@ -31,3 +33,16 @@ def row_of(
         return row | {"reason": f"{finding.reason}; {NO_REPLAY}", "replays": False}
     note = failure_note(result, runner.settings)
     return row | {"reason": finding.reason, "replays": True, "case": str(result.case), "note": note}
+
+
+def with_waivers(row: dict[str, Any], benches: Iterable[Bench]) -> dict[str, Any]:
+    """A proof that has no verdict may be waived. A bug that has been shown may not."""
+    if row["result"] == PROVED or (row["result"] == REFUTED and row.get("replays", True)):
+        return row
+    for bench in benches:
+        if row["name"] == f"{bench.name}_stream" or row["name"].startswith(f"{bench.name}."):
+            own = row["name"][len(bench.name) + 1 :]
+            if waiver := next((n for n in bench.waivers if n.covers("proof", own)), None):
+                why = f"{waiver.reason.rstrip('.')}. It is {row['result']}: {row.get('reason', '')}"
+                return row | {"result": WAIVED, "reason": why.removesuffix(": ")}
+    return row

@@ -1,0 +1,84 @@
+"""The claim for a user's bench: each beat's results are what its own reference gives."""
+
+from collections.abc import Iterator, Sequence
+
+from npu_dv.kit.bench.bench import Bench
+from npu_dv.kit.bench.packing import SETTINGS_SETTLE_CYCLES
+from npu_dv.kit.bench.transaction import Transaction, fields_of
+from npu_dv.kit.check.rules import Pearson, Within
+from npu_dv.kit.logic.evaluation import Values
+from npu_dv.kit.logic.terms import all_of
+from npu_dv.kit.ports.channel import Channel
+from npu_dv.kit.prove.beat_claim_inputs import AnyOperations
+from npu_dv.kit.prove.beat_claim_results import Demand, demands
+from npu_dv.kit.prove.beat_claim_scope import require_one_beat_function
+from npu_dv.kit.prove.beat_claim_settings import configuring
+from npu_dv.kit.prove.claim import Claim, Goal, Subject
+from npu_dv.kit.prove.machine import Beat, Machine
+from npu_dv.kit.prove.streaming import Pace, bursts, exchange
+
+
+def claims(bench: Bench) -> Iterator[Claim]:
+    """Raises NoClaimError if the design's result is no function of one beat and its settings."""
+    require_one_beat_function(bench)
+    rules = [each.rule for each in bench.wiring.results.values() if each.rule]
+    says = "Each result is within its rule of the reference's" if rules else ""
+    says = says or "Each result is the reference's"
+    yield Claim(f"{bench.name}.arithmetic", says, _goals, tuple(_assumptions(bench)))
+
+
+def _assumptions(bench: Bench) -> Iterator[str]:
+    wiring = bench.wiring
+    limited = [f"{n} is {x.allowed}" for n, x in wiring.operands.items() if x.limits or x.choices]
+    yield from limited
+    if hasattr(bench, "constrain"):
+        yield "the fields are such as `constrain` leaves unchanged"
+    if wiring.settings:
+        yield f"settings change only when idle, and {SETTINGS_SETTLE_CYCLES} cycles before a beat"
+    if any(each.kind == "id" for each in wiring.operands.values()):
+        yield "the packets of a burst have the same ids"
+    for name, each in wiring.results.items():
+        rule = each.rule
+        is_statistical = isinstance(rule, Within) and rule != Within(rule.steps)
+        if is_statistical or isinstance(rule, Pearson):
+            yield f"of {name}'s rule, the bounds on a whole test are left to simulation"
+
+
+def _sent(operations: Sequence[Transaction], channel: Channel) -> list[Beat]:
+    beats: list[Beat] = []
+    for operation in operations:
+        fields, ends = fields_of(operation, channel)
+        for at, last in enumerate(ends.tolist()):
+            beats.append({n: x[at % len(x)] for n, x in fields.items()} | {"tlast": int(last)})
+    return beats
+
+
+def _goals(subject: Subject) -> list[Goal]:
+    bench, wiring, inputs = subject.bench, subject.wiring, AnyOperations(subject.bench)
+    sends = {each.name: _sent(inputs.operations, each) for each in wiring.inputs}
+    due: dict[str, list[Sequence[Demand]]] = {each.name: [] for each in wiring.outputs}
+    for operation in inputs.operations:
+        for name, beats in demands(inputs, operation).items():
+            due[name] += beats
+    steps = list(configuring(wiring, inputs.settings))
+
+    def cases(values: Values) -> Iterator[Sequence[Transaction]]:
+        operations = [inputs.concrete(each, values) for each in inputs.operations]
+        for each in operations:
+            bench.expect(each)  # names the line of a reference that gives what no port can hold
+        yield operations
+
+    def burst(machine: Machine, pace: Pace) -> list[Goal]:
+        written = all_of(*(exchange(machine, *step).complete for step in steps))
+        for _ in range(SETTINGS_SETTLE_CYCLES if steps else 0):
+            machine.cycle()
+        done = exchange(machine, sends, {name: len(beats) for name, beats in due.items()}, pace)
+        goals = {"each setting is taken": written, "each beat has one result": done.complete}
+        for name, beats in due.items():
+            for at, (own, got) in enumerate(zip(beats, done.received[name], strict=True)):
+                goals |= {f"{n.label} in beat {at} of {name}": n.holds(got) for n in own}
+        return [Goal(f"{n}, {pace.name}", holds, inputs.legal, cases) for n, holds in goals.items()]
+
+    goals, assumption = bursts(subject.machine(), burst)
+    subject.assumes.append(assumption)
+    return goals
