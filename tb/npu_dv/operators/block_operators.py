@@ -6,8 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from npu_dv.kit.core.archive import tagged
-from npu_models import Lookup, Operator, ParameterError, Requant
-from npu_models.numerics.arrays import INT32, Array, Shape
+from npu_models import AveragePool, Lookup, MaxPool, Operator, ParameterError, Requant
+from npu_models.numerics.arrays import INT8, INT32, Array, Shape
+from npu_models.numerics.fixed_point import wide
 from npu_models.reference.convolution import accumulate
 from npu_models.reference.operator import NO_FAULT, Trace
 
@@ -65,6 +66,33 @@ class TileSums(Operator):
             "result": acc,
             "fault": fault,
         }
+
+
+@tagged("PooledTaps")
+@dataclass(frozen=True, eq=False)
+class PooledTaps(Operator):
+    """Pools x[window, tap, channel]. The first channel of a second input marks the padding."""
+
+    name: ClassVar[str] = "POOL"
+    arity: ClassVar[int] = 2
+
+    average: bool
+    activation: tuple[int, int] = INT8
+
+    def pool(self) -> AveragePool | MaxPool:
+        return (AveragePool if self.average else MaxPool)((1, 1), activation=self.activation)
+
+    def output_shape(self, *shapes: Shape) -> Shape:
+        return shapes[0][0], shapes[0][2]
+
+    def gather(self, running: Array, taps: Array, x: Array, padding: Array) -> tuple[Array, Array]:
+        """The running value, and the count of taps in it, after some more."""
+        pool, inside = self.pool(), padding[..., :1] == 0
+        return pool.gather(running, np.where(inside, x, pool.empty)), taps + inside.sum(axis=-2)
+
+    def trace(self, *inputs: Array) -> Trace:
+        pool = self.pool()
+        return pool.finish(*self.gather(wide(pool.empty), wide(0), *inputs))
 
 
 @tagged("RewrittenLookup")

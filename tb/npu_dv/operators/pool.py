@@ -7,6 +7,7 @@ import numpy as np
 
 from npu_dv.kit.bench.tests import test
 from npu_dv.operators.bench import OperatorBench
+from npu_dv.operators.block_operators import PooledTaps
 from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.operation import Fields, Operation, Operations
 from npu_models import AveragePool, MaxPool, Window
@@ -30,9 +31,13 @@ class PoolBench(OperatorBench):
     takes = Layout(Lanes(2, int8("x")), *USER.arguments)
 
     def fields(self, operation: Operation) -> Fields:
-        pool, (x,) = operation.operator, operation.inputs
-        taps = pool.window.taps(x, pool.kernel, INT8[1])  # padding that would show if it counted
-        padding = pool.window.taps(np.zeros_like(x), pool.kernel, 1)
+        pool, x = operation.operator, operation.inputs[0]
+        if isinstance(pool, PooledTaps):
+            pool, taps = pool.pool(), x
+            padding = np.broadcast_to(operation.inputs[1][..., :1], x.shape)
+        else:
+            taps = pool.window.taps(x, pool.kernel, INT8[1])  # padding that shows if it counts
+            padding = pool.window.taps(np.zeros_like(x), pool.kernel, 1)
         count = taps.shape[-2]
         fields = self.in_lanes(taps.shape, x=taps)
         fields["padding"] = padding[..., :: self.lanes].reshape(-1, 1)

@@ -1,0 +1,224 @@
+"""From a packet's last beat to its reply at the port, for the blocks that fold many beats."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from npu_dv.kit.logic.evaluation import Values
+from npu_dv.kit.logic.terms import TRUE, Term, all_of, constant, eq, lt, not_, variable
+from npu_dv.kit.logic.walking import substituted, variables
+from npu_dv.kit.ports.design import INPUT, OUTPUT
+from npu_dv.kit.prove.claim import Goal, NotProvedError, Subject
+from npu_dv.kit.prove.machine import Beat, Control, Machine, lanes_of
+from npu_dv.kit.prove.streaming import Pace, exchange
+from npu_dv.kit.symbolic.array import Symbolic
+from npu_dv.kit.symbolic.following import follow
+from npu_dv.operators.operation import Operation
+
+IDLE_CYCLES, REFUSED_CYCLES = 4, 24
+TRAFFIC = (
+    "a packet of any length ends while no reply is under way, and its own is taken at once, "
+    "refused at first, or has packets of one beat behind it, at full rate or held up"
+)
+
+
+def specified(
+    function: Callable[..., Any], *operands: Term | int, ordered: tuple[int, int] | None = None
+) -> list[Term]:
+    """A reference's results, each a single value, as terms. It is followed once for all lanes.
+
+    `ordered` are the places of two operands of which the first is not the larger.
+    """
+    terms = [constant(each) for each in operands]
+    stand_ins, results = _followed(function, tuple((n.lo, n.hi) for n in terms), ordered)
+    return substituted(results, dict(zip(stand_ins, terms, strict=True)))
+
+
+@cache
+def _followed(
+    function: Callable[..., Any],
+    bounds: tuple[tuple[int, int], ...],
+    ordered: tuple[int, int] | None,
+) -> tuple[list[Term], list[Term]]:
+    stand_ins = [variable(f"operand {place}", *each) for place, each in enumerate(bounds)]
+    given = not_(lt(stand_ins[ordered[1]], stand_ins[ordered[0]])) if ordered else TRUE
+    operands = (Symbolic.of(n) if n.value is None else np.array(n.value) for n in stand_ins)
+    return stand_ins, [lanes_of(each)[0] for each in follow(function, *operands, given=given)]
+
+
+def hidden_counts(values: Values, holds: Term, most: int = 1 << 17) -> list[int]:
+    """What a counterexample needs in registers that no claim knows, were they counters."""
+    hidden = (each for each in variables(holds) if each.detail[0].startswith("register#"))
+    widest = sorted(hidden, key=lambda each: -each.hi)
+    return [count for each in widest if 1 < (count := values[each]) <= most]
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of one lane. Where `fault` holds, the value means nothing."""
+
+    value: Term
+    fault: Term
+    given: Term = TRUE
+
+    def is_given_by(self, value: Term, fault: Term) -> Term:
+        return eq(fault, self.fault) & (self.fault | eq(value, self.value))
+
+
+class Packet(ABC):
+    """A last beat, behind any state that earlier beats can leave, or as the only one."""
+
+    name: str
+    live_lanes: Term
+    reply_beats = 1
+
+    @abstractmethod
+    def beat(self, *, last: bool) -> Beat:
+        """The last one, or any other."""
+
+    @abstractmethod
+    def end(self, machine: Machine) -> None:
+        """Preloads the state, and sends the last beat."""
+
+    @abstractmethod
+    def result(self, beat: int, lane: int) -> Result: ...
+
+    @abstractmethod
+    def cases(self, beat: int, lane: int, goal: Goal, values: Values) -> Iterable[list[Operation]]:
+        """Ways to reach a counterexample from the ports, and to show it there."""
+
+    def parts(self, goal: Goal, expected: Term, got: Term) -> Iterable[Goal]:
+        """Easier goals that together imply the one about a lane's result."""
+        return [goal]
+
+
+def send(machine: Machine, beat: Beat) -> None:
+    if machine.cycle({INPUT: beat}).taken[INPUT] is not TRUE:
+        raise NotProvedError("with no reply under way, a beat may still have to wait")
+
+
+def common(first: Control, second: Control) -> Control:
+    """A register that differs at all is dropped whole, so that a counter is free at once."""
+    return first & second
+
+
+def _inside(machine: Machine, idle: Control, packet: Packet) -> list[Control]:
+    """What is constant after any number of beats and gaps: just after a beat, and after a gap."""
+    machine.restart(idle)
+    send(machine, packet.beat(last=False))
+    known: dict[bool, Control] = {True: machine.control()}
+    while True:
+        before = dict(known)
+        for start in before.values():
+            for sends in (True, False):
+                machine.restart(start)
+                machine.cycle({INPUT: packet.beat(last=False)} if sends else {})
+                known[sends] = common(known.get(sends, machine.control()), machine.control())
+        if known == before:
+            return list(known.values())
+
+
+@dataclass(frozen=True)
+class _Run:
+    how: str
+    start: Control
+    long: Packet | None
+    short: Sequence[Packet] = ()
+    refused: int = 0
+    hold: int = 0
+
+
+def replies(
+    subject: Subject,
+    long: Sequence[Packet],
+    short: Sequence[Packet],
+    *,
+    hold: int,
+    in_traffic: Callable[[Packet], bool] = lambda _: True,
+    checked: Callable[[Packet], bool] = lambda _: True,
+) -> Iterator[Goal]:
+    """Each reply, from every idle state that these packets can leave.
+
+    `short` are of one beat. With the output held up for `hold` cycles they fill the block.
+    """
+    machine, seen = subject.machine(), set[Term]()
+    idle, before = machine.control(), None
+    while idle != before:
+        before = idle
+        runs = [_Run("at full rate", idle, None, short)]
+        for packet in long:
+            after_beat, after_gap = _inside(machine, idle, packet)
+            runs += [_Run("alone", after_beat, packet), _Run("after a gap", after_gap, packet)]
+            if in_traffic(packet):
+                runs += [
+                    _Run("refused at first", after_beat, packet, refused=REFUSED_CYCLES),
+                    _Run("at full rate", after_beat, packet, short),
+                    _Run("held up", after_beat, packet, short, REFUSED_CYCLES, hold),
+                ]
+        for run in runs:
+            yield from _goals(machine, run, checked, seen)
+            if machine.has_symbolic_handshakes:
+                raise NotProvedError("when a reply comes depends on the data, or on hidden state")
+            idle = common(idle, machine.control())
+
+
+def _goals(
+    machine: Machine, run: _Run, checked: Callable[[Packet], bool], seen: set[Term]
+) -> Iterator[Goal]:
+    machine.restart(run.start)
+    packets = [run.long, *run.short] if run.long else list(run.short)
+    if run.long:
+        run.long.end(machine)
+    waiting = [each.beat(last=True) for each in run.short]
+    for _ in range(run.refused):
+        cycle = machine.cycle({INPUT: waiting[0]} if waiting else {}, ready=False)
+        waiting = waiting[cycle.taken[INPUT] is TRUE :]
+    wanted = {OUTPUT: sum(each.reply_beats for each in packets)}
+    got = exchange(machine, {INPUT: waiting}, wanted, Pace(run.how, hold=run.hold))
+    surplus = [machine.cycle().valid[OUTPUT] for _ in range(IDLE_CYCLES)]
+
+    def goal(label: str, holds: Term, given: Term, packet: Packet, place: tuple[int, int]) -> Goal:
+        bare = Goal(f"{label}, {run.how}", holds, given)
+        return Goal(bare.label, holds, given, partial(_cases, packets, packet, place, bare))
+
+    beats = iter(got.received[OUTPUT])
+    for packet, number in ((each, n) for each in packets for n in range(each.reply_beats)):
+        beat, name = next(beats), f"{packet.name}, beat {number}"
+        if not checked(packet):
+            continue
+        lanes = len(beat["result"])
+        marks = [eq(beat["tlast"][0], number == packet.reply_beats - 1)]
+        for lane, keep in enumerate(np.array(beat["tkeep"], object).reshape(lanes, -1)):
+            live, result = lt(lane, packet.live_lanes), packet.result(number, lane)
+            value, fault = beat["result"][lane], beat["fault"][lane]
+            own = partial(goal, given=live & result.given, packet=packet, place=(number, lane))
+            if (holds := result.fault | eq(value, result.value)) not in seen:
+                seen.add(holds)
+                yield from packet.parts(own(f"{name}, lane {lane}", holds), result.value, value)
+            yield own(f"{name}, lane {lane}'s fault", eq(fault, result.fault))
+            marks += [*(eq(each, live) for each in keep), live | not_(fault)]
+        given = packet.result(number, 0).given
+        yield goal(f"{name}, tkeep and tlast", all_of(*marks), given, packet, (number, 0))
+    complete = all_of(got.complete, *map(not_, surplus))
+    given = all_of(*(each.result(0, 0).given for each in packets))
+    yield goal("the number of beats", complete, given, packets[0], (0, 0))
+
+
+def _cases(
+    packets: Sequence[Packet], failing: Packet, place: tuple[int, int], goal: Goal, values: Values
+) -> Iterator[list[Operation]]:
+    """Alone, and then among the others."""
+    candidates = iter(failing.cases(*place, goal, values))
+    yield (alone := next(candidates))
+    if len(packets) > 1:
+        calm = Goal(goal.label, TRUE)
+        around = (
+            alone if each is failing else next(iter(each.cases(*place, calm, values)))
+            for each in packets
+        )
+        yield [operation for each in around for operation in each]
+    yield from candidates
