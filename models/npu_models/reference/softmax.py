@@ -53,19 +53,51 @@ def reciprocal(a: ArrayLike) -> Array:
     return lshift(newton_inverse(a), 1)
 
 
+def row_maximum(x: Array) -> Array:
+    return wide(x.max(axis=-1, keepdims=True))
+
+
+def scaled_distance(
+    distance: ArrayLike, multiplier: ArrayLike, shift: ArrayLike
+) -> tuple[Array, Array]:
+    """The exponential's argument, and whether the distance is within the cut-off."""
+    counts = wide(distance) <= 31 << 26 >> wide(shift)
+    return high(-wide(distance) * counts << wide(shift), multiplier), counts
+
+
 def exponentials(distance: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> Array:
     """Of logits this far below their row's maximum; 0 for those past the cut-off."""
-    counts = wide(distance) <= 31 << 26 >> wide(shift)
-    return exp(high(-wide(distance) * counts << wide(shift), multiplier)) * counts
+    argument, counts = scaled_distance(distance, multiplier, shift)
+    return exp(argument) * counts
+
+
+def row_sum(exponential: Array) -> Array:
+    """With 19 fraction bits."""
+    return wide(rshift(exponential, 12).sum(axis=-1, keepdims=True))
+
+
+def overflows(total: Array) -> Array:
+    return total > INT32_MAX
+
+
+def normalized(total: Array) -> tuple[Array, Array]:
+    """What follows the sum's leading one, with 31 fraction bits, and the sum's length in bits."""
+    total = np.minimum(total, INT32_MAX)
+    bits = wide(np.frexp(total)[1])
+    return (total << (32 - bits)) - 2**31, bits
+
+
+def shares(exponential: Array, inverse: Array, bits: Array) -> Array:
+    """The int8 results, for a sum of this length and reciprocal."""
+    share = rshift(high(inverse, exponential), bits + 3)
+    return np.clip(share - 128, *INT8).astype(np.int8)
 
 
 def probabilities(exponential: Array, total: Array) -> tuple[Array, Array]:
     """The reciprocal of a row's sum, and the int8 results."""
-    total = np.minimum(total, INT32_MAX)
-    bits = wide(np.frexp(total)[1])
-    inverse = reciprocal((total << (32 - bits)) - 2**31)
-    share = rshift(high(inverse, exponential), bits + 3)
-    return inverse, np.clip(share - 128, *INT8).astype(np.int8)
+    fraction, bits = normalized(total)
+    inverse = reciprocal(fraction)
+    return inverse, shares(exponential, inverse, bits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +135,9 @@ class Softmax(Operator):
 
     def trace(self, *inputs: Array) -> Trace:
         x = wide(inputs[0])
-        maximum = x.max(axis=-1, keepdims=True)
+        maximum = row_maximum(x)
         exponential = exponentials(np.arange(256), self.multiplier, self.shift)[maximum - x]
-        total = rshift(exponential, 12).sum(axis=-1, keepdims=True)
+        total = row_sum(exponential)
         inverse, result = probabilities(exponential, total)
         return {
             "logit": x,
@@ -116,5 +148,5 @@ class Softmax(Operator):
             "sum": total,
             "reciprocal": inverse,
             "result": result,
-            "fault": total > INT32_MAX,
+            "fault": overflows(total),
         }

@@ -5,6 +5,7 @@ from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.loading import BenchRef
 from npu_dv.npu.block import Block, all_blocks
 from npu_dv.npu.soc.bench import SocBench
+from npu_dv.npu.softmax_parts import PARTS
 from npu_dv.npu.top.bench import TopBench
 from npu_dv.operators.described import operator_bench
 from npu_models import NpuConfig
@@ -22,6 +23,8 @@ def ref_of(case: Case) -> BenchRef:
         return BenchRef(case.source.path, case.source.class_name, case.config)
     if case.design:
         return BenchRef.of(operator_bench(case.block), design=case.design)
+    if case.block in PARTS:
+        return BenchRef.of(PARTS[case.block])
     return block_ref(case.block, case.config)
 
 

@@ -41,4 +41,4 @@ def work_folder(root: Path, data: Mapping[str, Path]) -> Path:
 @contextmanager
 def scratch_folder(data: Mapping[str, Path]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="npu-dv-") as name:
-        yield work_folder(Path(name), data)
+        yield work_folder(Path(name).absolute(), data)
