@@ -61,7 +61,7 @@ def harness_source(wiring: Wiring, *, bulk: bool, mutants: int = 0) -> str:
 def mutant_lines(mutants: int) -> list[str]:
     """Through a register, or Verilator would settle the whole netlist at every call from Python."""
     return [
-        f"logic [{mutants}:0] mutant{WRITABLE}, mutant_q;",
+        f"logic [{mutants}:0] mutant{WRITABLE}, mutant_q = 0;",
         "always @(posedge clk) mutant_q <= mutant;",
     ] * (mutants > 0)
 
