@@ -19,7 +19,7 @@ from npu_models import Lookup
 from npu_models.numerics.arrays import INT8, Array
 
 POSITIONS = range(INT8[0], INT8[1] + 1)
-INVARIANT = "the invariant: every lane's copy holds the same entry, at each position that is read"
+INVARIANT = "the invariant: every lane's copy holds the same table, as once each entry is written"
 
 
 def _look_up(x: Array, *table: Array) -> Any:

@@ -167,7 +167,7 @@ class Tile(Packet):
 
         if values[self.before[row, lane].fault]:
             for total in (None, int(bias[lane])):
-                start, lead = _overflowing(total, zero_points)
+                start, lead = overflowing(total, zero_points)
                 yield [tile(np.where(np.arange(self.lanes) == lane, start, bias), lead)]
         yield [plain := behind(0 if self.short else 1)]
         for count in hidden_counts(values, goal.holds)[:1]:
@@ -175,16 +175,15 @@ class Tile(Packet):
             yield [replace(plain, inputs=(plain.inputs[0][:1],))] * min(count, 5000) + [plain]
 
 
-def _overflowing(total: int | None, zero_points: Sequence[int]) -> tuple[int, Array]:
+def overflowing(total: int | None, zero_points: Sequence[int]) -> tuple[int, Array]:
     """A bias and terms that leave int32, and then wrap round to a total, if one is wanted."""
     a, b = (max((end - each for end in INT8), key=abs) for each in zero_points)
     a_sign, b_sign = np.sign(a), np.sign(b)
     bias = INT32[1] if a * b > 0 else INT32[0]
     distance = 1 if total is None else (total - bias) * int(a_sign * b_sign) % 2**32 or 2**32
     whole, rest = divmod(distance, abs(a * b))
-    return bias, np.array(
-        [(a, b)] * whole + [(a, b_sign * (rest // abs(a))), (a_sign * (rest % abs(a)), b_sign)]
-    )
+    last = [(a, b_sign * (rest // abs(a))), (a_sign * (rest % abs(a)), b_sign)]
+    return bias, np.vstack([np.tile((a, b), (whole, 1)), last])
 
 
 def _steps(rows: int, lanes: int, subject: Subject, *, short: bool) -> Iterator[Goal]:
@@ -244,7 +243,7 @@ def _replies(rows: int, lanes: int, subject: Subject) -> Iterator[Goal]:
     whole = Tile(rows, lanes, short=False)
     long = [whole, *(whole.with_rows(count) for count in range(1, rows))]
     short = [Tile(rows, lanes, short=True).with_rows(count) for count in (rows, 1)]
-    return replies(subject, long, short, hold=4, in_traffic=lambda each: each is whole)
+    return replies(subject, long, short, in_traffic=lambda each: each is whole)
 
 
 def claims(bench: Any) -> Iterable[Claim]:

@@ -2,27 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from npu_dv.kit.logic.evaluation import Values
-from npu_dv.kit.logic.terms import TRUE, Term, all_of, constant, eq, lt, not_, variable
+from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, constant, eq, lt, not_, variable
 from npu_dv.kit.logic.walking import substituted, variables
 from npu_dv.kit.ports.design import INPUT, OUTPUT
 from npu_dv.kit.prove.claim import Goal, NotProvedError, Subject
 from npu_dv.kit.prove.machine import Beat, Control, Machine, lanes_of
-from npu_dv.kit.prove.streaming import Pace, exchange
+from npu_dv.kit.prove.streaming import FULL_RATE, HELD_UP, Exchange, exchange
 from npu_dv.kit.symbolic.array import Symbolic
 from npu_dv.kit.symbolic.following import follow
 from npu_dv.operators.operation import Operation
 
-IDLE_CYCLES, REFUSED_CYCLES = 4, 24
+IDLE_CYCLES, LONGEST_REFUSAL = 4, 600
+UNCERTAIN = "when a beat moves depends on the data, or on a register that no claim knows"
 TRAFFIC = (
-    "a packet of any length ends while no reply is under way, and its own is taken at once, "
-    "refused at first, or has packets of one beat behind it, at full rate or held up"
+    "a packet of any length is alone, or has packets of one beat ahead of it or behind it; the "
+    "output is taken at once, or refused until nothing moves"
 )
 
 
@@ -97,17 +98,29 @@ class Packet(ABC):
 
 
 def send(machine: Machine, beat: Beat) -> None:
-    if machine.cycle({INPUT: beat}).taken[INPUT] is not TRUE:
-        raise NotProvedError("with no reply under way, a beat may still have to wait")
+    if machine.cycle({INPUT: beat}, ready=False).taken[INPUT] is not TRUE:
+        raise NotProvedError("a beat may have to wait, though the block has room for its packet")
 
 
-def common(first: Control, second: Control) -> Control:
-    """A register that differs at all is dropped whole, so that a counter is free at once."""
-    return first & second
+def _refuse(machine: Machine, waiting: list[Beat]) -> list[Beat]:
+    """Offers beats with the output refused, until nothing moves. Returns those not taken."""
+    for _ in range(LONGEST_REFUSAL):
+        before = machine.control()
+        taken = machine.cycle({INPUT: waiting[0]} if waiting else {}, ready=False).taken[INPUT]
+        if taken is TRUE:
+            waiting = waiting[1:]
+        elif taken is not FALSE:
+            raise NotProvedError(UNCERTAIN)
+        elif machine.control() == before:
+            return waiting
+    raise NotProvedError(f"a register still changes after {LONGEST_REFUSAL} cycles of a stall")
 
 
 def _inside(machine: Machine, idle: Control, packet: Packet) -> list[Control]:
-    """What is constant after any number of beats and gaps: just after a beat, and after a gap."""
+    """What is constant after any number of beats and gaps: just after a beat, and after a gap.
+
+    A register that differs at all is dropped whole, so that a counter is free at once.
+    """
     machine.restart(idle)
     send(machine, packet.beat(last=False))
     known: dict[bool, Control] = {True: machine.control()}
@@ -117,7 +130,7 @@ def _inside(machine: Machine, idle: Control, packet: Packet) -> list[Control]:
             for sends in (True, False):
                 machine.restart(start)
                 machine.cycle({INPUT: packet.beat(last=False)} if sends else {})
-                known[sends] = common(known.get(sends, machine.control()), machine.control())
+                known[sends] = known.get(sends, machine.control()) & machine.control()
         if known == before:
             return list(known.values())
 
@@ -126,10 +139,29 @@ def _inside(machine: Machine, idle: Control, packet: Packet) -> list[Control]:
 class _Run:
     how: str
     start: Control
-    long: Packet | None
-    short: Sequence[Packet] = ()
-    refused: int = 0
-    hold: int = 0
+    ahead: Sequence[Packet] = ()
+    long: Packet | None = None
+    behind: Sequence[Packet] = ()
+    refused: bool = False
+
+    @property
+    def packets(self) -> list[Packet]:
+        return [*self.ahead, *filter(None, [self.long]), *self.behind]
+
+    def play(self, machine: Machine) -> Exchange | None:
+        """None if those ahead leave no room for the long packet."""
+        machine.restart(self.start)
+        if self.long:
+            ahead = [each.beat(last=True) for each in self.ahead]
+            if ahead and _refuse(machine, [*ahead, self.long.beat(last=False)]):
+                return None
+            self.long.end(machine)
+        waiting = [each.beat(last=True) for each in self.behind]
+        waiting = _refuse(machine, waiting) if self.refused else waiting
+        wanted = {OUTPUT: sum(each.reply_beats for each in self.packets)}
+        got = exchange(machine, {INPUT: waiting}, wanted, HELD_UP if self.refused else FULL_RATE)
+        surplus = [machine.cycle().valid[OUTPUT] for _ in range(IDLE_CYCLES)]
+        return replace(got, complete=all_of(got.complete, *map(not_, surplus)))
 
 
 def replies(
@@ -137,49 +169,42 @@ def replies(
     long: Sequence[Packet],
     short: Sequence[Packet],
     *,
-    hold: int,
     in_traffic: Callable[[Packet], bool] = lambda _: True,
     checked: Callable[[Packet], bool] = lambda _: True,
 ) -> Iterator[Goal]:
     """Each reply, from every idle state that these packets can leave.
 
-    `short` are of one beat. With the output held up for `hold` cycles they fill the block.
+    `short` are of one beat, and enough to fill the block while its output is refused.
     """
     machine, seen = subject.machine(), set[Term]()
     idle, before = machine.control(), None
     while idle != before:
         before = idle
-        runs = [_Run("at full rate", idle, None, short)]
+        runs = [_Run("at full rate", idle, behind=short)]
         for packet in long:
             after_beat, after_gap = _inside(machine, idle, packet)
-            runs += [_Run("alone", after_beat, packet), _Run("after a gap", after_gap, packet)]
+            runs += [_Run("alone", after_beat, (), packet), _Run("late", after_gap, (), packet)]
             if in_traffic(packet):
                 runs += [
-                    _Run("refused at first", after_beat, packet, refused=REFUSED_CYCLES),
-                    _Run("at full rate", after_beat, packet, short),
-                    _Run("held up", after_beat, packet, short, REFUSED_CYCLES, hold),
+                    _Run("at full rate", after_beat, (), packet, short),
+                    _Run("refused", after_beat, (), packet, short, refused=True),
+                    *(
+                        _Run(f"behind {count}", idle, short[:count], packet, refused=True)
+                        for count in range(1, len(short) + 1)
+                    ),
                 ]
         for run in runs:
-            yield from _goals(machine, run, checked, seen)
-            if machine.has_symbolic_handshakes:
-                raise NotProvedError("when a reply comes depends on the data, or on hidden state")
-            idle = common(idle, machine.control())
+            if got := run.play(machine):
+                yield from _goals(run, got, checked, seen)
+                if machine.has_symbolic_handshakes:
+                    raise NotProvedError(UNCERTAIN)
+                idle &= machine.control()
 
 
 def _goals(
-    machine: Machine, run: _Run, checked: Callable[[Packet], bool], seen: set[Term]
+    run: _Run, got: Exchange, checked: Callable[[Packet], bool], seen: set[Term]
 ) -> Iterator[Goal]:
-    machine.restart(run.start)
-    packets = [run.long, *run.short] if run.long else list(run.short)
-    if run.long:
-        run.long.end(machine)
-    waiting = [each.beat(last=True) for each in run.short]
-    for _ in range(run.refused):
-        cycle = machine.cycle({INPUT: waiting[0]} if waiting else {}, ready=False)
-        waiting = waiting[cycle.taken[INPUT] is TRUE :]
-    wanted = {OUTPUT: sum(each.reply_beats for each in packets)}
-    got = exchange(machine, {INPUT: waiting}, wanted, Pace(run.how, hold=run.hold))
-    surplus = [machine.cycle().valid[OUTPUT] for _ in range(IDLE_CYCLES)]
+    packets = run.packets
 
     def goal(label: str, holds: Term, given: Term, packet: Packet, place: tuple[int, int]) -> Goal:
         bare = Goal(f"{label}, {run.how}", holds, given)
@@ -203,9 +228,8 @@ def _goals(
             marks += [*(eq(each, live) for each in keep), live | not_(fault)]
         given = packet.result(number, 0).given
         yield goal(f"{name}, tkeep and tlast", all_of(*marks), given, packet, (number, 0))
-    complete = all_of(got.complete, *map(not_, surplus))
     given = all_of(*(each.result(0, 0).given for each in packets))
-    yield goal("the number of beats", complete, given, packets[0], (0, 0))
+    yield goal("the number of beats", got.complete, given, packets[0], (0, 0))
 
 
 def _cases(

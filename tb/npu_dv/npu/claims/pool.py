@@ -112,7 +112,7 @@ def _replies(lanes: int, subject: Subject, *, average: bool) -> Iterator[Goal]:
     long = [Window(lanes, average=n, short=False) for n in (average, not average)]
     short = [Window(lanes, average=n, short=True) for n in (True, False, False, True)]
     own = [each for each in (*long, *short) if each.average == average]
-    return replies(subject, long, short, hold=40, checked=own.__contains__)
+    return replies(subject, long, short, checked=own.__contains__)
 
 
 def claims(bench: Any) -> Iterable[Claim]:

@@ -203,7 +203,7 @@ def _steps(lanes: int, subject: Subject, *, short: bool) -> Iterator[Goal]:
 
 def _replies(lanes: int, kind: type, subject: Subject) -> Iterator[Goal]:
     long, short = ([_reduction(lanes, n, short=own) for n in Reduce] for own in (False, True))
-    return replies(subject, long, short, hold=5 * lanes, checked=lambda n: isinstance(n, kind))
+    return replies(subject, long, short, checked=lambda n: isinstance(n, kind))
 
 
 def claims(bench: Any) -> Iterable[Claim]:
