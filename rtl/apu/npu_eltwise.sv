@@ -25,6 +25,9 @@ module npu_eltwise
 
   localparam int LANE_BITS = $bits(requant_lane_t);
   localparam logic [5:0] NO_HEADROOM = -6'd19;  // with HALF, undoes the lanes' 2^20
+  /* verilator lint_off UNUSEDPARAM */  // its bench holds it to this
+  localparam int HELD_RESULTS = 4;  // that it works on while its output is held up
+  /* verilator lint_on UNUSEDPARAM */
 
   // For the requantizer. A scale is {shift, multiplier}.
   typedef struct packed {

@@ -8,7 +8,7 @@ from npu_models.numerics.arrays import Array, Shape
 from npu_models.numerics.floats import quietly
 from npu_models.vector.formats import Format
 
-FRACTION = 2**23 - 1
+FRACTION, INFINITY = 2**23 - 1, 0x7F80_0000
 
 
 def one_of(draw: OperatorDraw, shape: Shape, *options: Array | int) -> Array:

@@ -114,7 +114,8 @@ class ReduceBench(OperatorBench):
             total = int(x[0, :, -1].sum(dtype=int)) - zero_point * beats
             requant = draw.adjacent_requants(max(abs(total), 100 * beats))[0]
             yield self._performed(draw, ReduceSum(BEATS, requant, zero_point), x)
-        for byte, beats in ((0, longest // 64 + 1), (1, draw.integer(longest // 2, longest))):
+        low = longest if draw.once("a low byte of any place") else longest // 64 + 1
+        for byte, beats in ((0, low), (1, draw.integer(longest // 2, longest))):
             x = draw.int8(1, beats, self.lanes) >> 1
             x[0, draw.integers(0, beats - 1, self.lanes), np.arange(self.lanes)] = 100
             yield self._performed(draw, ArgMax(BEATS, byte), x)

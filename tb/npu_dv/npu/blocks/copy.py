@@ -71,6 +71,10 @@ class CopyBlock(Block, OperatorBench):
             counts = np.ones(COPY_LOOPS, int)
             counts[loop] = longest if full else draw.integer(longest // 8, longest * 5 // 8)
             yield self._moves(draw, counts)
+            # A counter that only takes its values in the wrong order still gets to the largest.
+            for bits in draw.size(range(2, 14 if full else 12), ()):
+                count = draw.integer(2 ** (bits - 1), 2**bits)
+                yield self._moves(draw, np.where(counts > 1, count, 1))
 
     def cover_fields(self, bins: Bins, sent: Fields, got: Fields) -> None:
         running = sent["repeats"] > 0

@@ -7,9 +7,10 @@ from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
-from npu_dv.npu.block import Block, int8_results
+from npu_dv.npu.block import int8_results
 from npu_dv.npu.block_bins import word_results
 from npu_dv.npu.block_timing import overlapped
+from npu_dv.npu.held_results import HoldsResults
 from npu_dv.npu.shared_waivers import ROUNDS_TWICE
 from npu_dv.operators.eltwise import USER, Eltwise, EltwiseBench
 from npu_dv.operators.operation import Fields
@@ -20,7 +21,7 @@ from npu_models.numerics.fixed_point import scale_steps
 from npu_models.numerics.layout import Lanes, Layout
 
 
-class EltwiseBlock(Block, EltwiseBench):
+class EltwiseBlock(HoldsResults, EltwiseBench):
     name = "eltwise"
     waivers = ROUNDS_TWICE
     instance = "u_apu.u_eltwise"

@@ -7,9 +7,10 @@ from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
-from npu_dv.npu.block import Block, int8_results
+from npu_dv.npu.block import int8_results
 from npu_dv.npu.block_bins import packet_starts
 from npu_dv.npu.block_timing import packet_lengths
+from npu_dv.npu.held_results import HoldsResults
 from npu_dv.npu.shared_waivers import ROUNDS_TWICE
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.reduce import USER, Reduce, ReduceBench
@@ -19,7 +20,7 @@ from npu_models.numerics.arrays import INT8
 from npu_models.numerics.layout import Lanes, Layout
 
 
-class ReduceBlock(Block, ReduceBench):
+class ReduceBlock(HoldsResults, ReduceBench):
     name = "reduce"
     waivers = ROUNDS_TWICE
     instance = "u_apu.u_reduce"

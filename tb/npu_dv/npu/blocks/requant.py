@@ -9,8 +9,9 @@ from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import Design
 from npu_dv.kit.ports.elaboration import Elaboration
 from npu_dv.kit.ports.stream import Stream
-from npu_dv.npu.block import Block, int8_results
+from npu_dv.npu.block import int8_results
 from npu_dv.npu.block_bins import word_results
+from npu_dv.npu.held_results import HoldsResults
 from npu_dv.npu.shared_waivers import ONE_TURN
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.requant import LANE, USER, RequantBench
@@ -20,7 +21,7 @@ from npu_models.numerics.fixed_point import DOUBLE, scale_steps
 from npu_models.numerics.layout import Lanes, Layout
 
 
-class RequantBlock(Block, RequantBench):
+class RequantBlock(HoldsResults, RequantBench):
     name = "requant"
     waivers = ONE_TURN
     unmixed = ("single_rounding",)

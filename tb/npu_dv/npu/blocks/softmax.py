@@ -7,9 +7,9 @@ from npu_dv.kit.bench.timing import Timing
 from npu_dv.kit.check.bins import Bins
 from npu_dv.kit.ports.design import INPUT, Design
 from npu_dv.kit.ports.stream import Stream
-from npu_dv.npu.block import Block
 from npu_dv.npu.block_bins import packet_starts
 from npu_dv.npu.block_timing import SOFTMAX_ROW, packet_lengths
+from npu_dv.npu.held_results import HoldsResults
 from npu_dv.npu.shared_waivers import WHOLE_WORDS
 from npu_dv.operators.operation import Fields
 from npu_dv.operators.softmax import USER, SoftmaxBench
@@ -21,11 +21,12 @@ from npu_models.numerics.layout import Field, Layout
 from npu_models.reference.softmax import exponentials
 
 
-class SoftmaxBlock(Block, SoftmaxBench):
+class SoftmaxBlock(HoldsResults, SoftmaxBench):
     name = "softmax"
     waivers = WHOLE_WORDS
     instance = "u_apu.u_softmax"
     timing = Timing(latency=1)
+    filling_test = "pairs"
 
     @classmethod
     def our_design(cls, config: NpuConfig) -> Design:

@@ -184,6 +184,12 @@ class VpuBlock(Block, OperatorBench):
         lanes = np.stack([draw.rng.permutation(pairs) for _ in range(self.lanes)], axis=1)
         a, b = np.moveaxis(lanes[: draw.size(None, 2)], -1, 0)
         yield run_program(each_stored([code for code in COMPUTING if code.operands == 2], 2), a, b)
+        if draw.once("one bit from a special value") and not draw.small:
+            lone, ends = 1 << np.arange(31), (0, floats.INFINITY)
+            pairs = np.array(list(itertools.product(ends, [*lone, *lone[:23] | floats.INFINITY])))
+            a, b = np.vstack([pairs, pairs[:, ::-1]]).astype(np.uint32).T[..., None]
+            codes = (Code.ADD, Code.MULTIPLY, Code.LESS, Code.EQUAL)
+            yield run_program(each_stored(codes, 2), *(x.repeat(self.lanes, 1) for x in (a, b)))
 
     @test
     def exponents(self, draw: OperatorDraw) -> Operations:
@@ -205,6 +211,26 @@ class VpuBlock(Block, OperatorBench):
         a, b = floats.patterns(draw, (2, *shape), 32).astype(np.uint32)
         yield run_program(each_stored((Code.SELECT,), 3), a[:100], b[:100], lone[:100])
         yield run_program(each_stored(COMPUTING[Code.AND : Code.WIDEN], 2), a[:60], b[:60])
+        yield from self._selections(draw) if draw.once("each bit") and not draw.small else ()
+
+    def _selections(self, draw: OperatorDraw) -> Operations:
+        """On zero and on each bit alone, in every register and in the immediate."""
+        lone = (1 << np.arange(33)).astype(np.uint32)
+        lanes, hundred = draw.rng.permuted(np.tile(lone, (self.lanes, 1)), axis=1).T, 0x42C8_0000
+        program = [Instruction(Code.LOAD, n) for n in range(REGISTERS)]
+        program += [
+            Instruction(Code.SELECT, n, b=n, c=n, immediate=hundred) for n in range(REGISTERS)
+        ]
+        program += [Instruction(Code.STORE, a=n, format=Format.INT8) for n in range(REGISTERS)]
+        finish = Instruction(Code.FINISH, a=0)
+        yield run_program([*program, finish], *[lanes] * REGISTERS)
+        program = [Instruction(Code.LOAD, n) for n in range(2)]
+        for each in lone.tolist():
+            program += [
+                Instruction(Code.SELECT, 2, 0, 1, immediate=each),
+                Instruction(Code.STORE, a=2),
+            ]
+        yield run_program([*program, finish], lanes[:1], ~lanes[:1])
 
     @test
     def loads(self, draw: OperatorDraw) -> Operations:

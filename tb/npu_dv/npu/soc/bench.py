@@ -8,6 +8,7 @@ import numpy as np
 
 from npu_dv.kit.bench.tests import test
 from npu_dv.npu.soc.ports import SocPorts
+from npu_dv.npu.soc.programs import framed
 from npu_dv.npu.soc.registers import ADDRESS_BITS, ADDRESS_END, BURST_WORDS, QUEUE_WORDS
 from npu_dv.npu.soc.scenario import Options, Scenario, Unmapped
 from npu_dv.npu.top import bad_packets
@@ -107,6 +108,18 @@ class SocBench(SocPorts):
             offset = 1 << draw.integer(0, self.config.stream_bytes.bit_length() - 2)
             name = draw.choice(("program_offset", "result_offset"))
             yield self._task(draw, self._model(draw, 4), **{name: offset})
+        if draw.once("each bit") and not draw.small:
+            yield from self._lone_bits(self._model(draw, 1))
+
+    def _lone_bits(self, model: Operation) -> Tasks:
+        """Each count is a power of two at some moment, and must not then be taken for its end."""
+        program = program_of(model.operator, self.config)
+        words = len(framed(program.stream([x[0] for x in model.inputs])))
+        for count in (2**bit for bit in range(5, 32)):
+            options = Options(
+                cycle_limit=count + 9, spare_words=max(0, count - words), spare_room=count - 1
+            )
+            yield {"scenario": Scenario(model, options)}
 
     @test
     def npu_errors(self, draw: OperatorDraw) -> Tasks:
@@ -137,7 +150,8 @@ class SocBench(SocPorts):
             chosen = draw.rng.permutation(names)[: draw.integer(2, 3)].tolist()
             mishaps = {name: draw.integer(1, 400) for name in chosen}
             yield self._task(draw, self._model(draw), **mishaps)
-        aliases = [1 << bit | 4 * draw.integer(0, 13) for bit in range(6, ADDRESS_BITS)]
+        places = range(0, ADDRESS_END, 4) if not draw.small else [4 * draw.integer(0, 13)]
+        aliases = [1 << bit | each for bit in range(6, ADDRESS_BITS) for each in places]
         yield {"scenario": Unmapped((ADDRESS_END, ADDRESS_END + 4, *aliases))}
 
 

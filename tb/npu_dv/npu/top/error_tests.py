@@ -1,5 +1,6 @@
 """The top bench's tests of faults and bad packets."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,7 +8,8 @@ import numpy as np
 
 from npu_dv.kit.bench.tests import test
 from npu_dv.npu.top import bad_packets, inference
-from npu_dv.npu.top.header_limits import headers
+from npu_dv.npu.top.header_limits import headers, lone_bits
+from npu_dv.npu.top.inference import Damage
 from npu_dv.npu.top.ports import TopPorts, run_alone, run_network
 from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.networks import KINDS, Network
@@ -24,7 +26,7 @@ from npu_models import (
     Transpose,
     Window,
 )
-from npu_models.compiler.packets import LONGEST_SOFTMAX
+from npu_models.compiler.packets import COMMAND, LONGEST_SOFTMAX, Cause
 from npu_models.numerics.arrays import INT32
 
 
@@ -59,6 +61,11 @@ class ErrorTests(TopPorts):
             x = (bias > 0).astype(np.int8) * 100
             yield run_alone(Mul((0, 0), Requant(np.array([1]), np.array([20]))), x, x)
             yield run_alone(ReduceSum((), Requant(np.array([1]), np.array([30]))), x)
+        # The compiler refuses a window that is all padding.
+        x = draw.int8(2, 2, draw.integer(1, self.config.lanes))
+        good, slot = run_alone(draw.pool((1, 1), Window()), x), COMMAND.slots["pad_top"]
+        damage = Damage(2, Cause.ARITHMETIC_FAULT, patch=(slot.offset, slot.field.bits, 1))
+        yield Operation(replace(good.operator, damage=damage), good.inputs)
 
     def _spoilt(
         self,
@@ -110,7 +117,9 @@ class ErrorTests(TopPorts):
     def header_limits(self, draw: OperatorDraw) -> Operations:
         """Headers of every kind, with sizes and addresses just within and just past each limit."""
         count = draw.size(600, 5)
-        return self._after_a_transpose(draw, lambda: headers(draw, self.config, count))
+        swept = lone_bits(self.config) if draw.once("each bit") and not draw.small else ()
+        damages = itertools.chain(headers(draw, self.config, count), swept)
+        return self._after_a_transpose(draw, lambda: damages)
 
     @test
     def reserved_bits(self, draw: OperatorDraw) -> Operations:

@@ -1,7 +1,8 @@
 """Headers on either side of every limit, each with the cause that docs/packets.md gives for it."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from npu_dv.npu.top.inference import Damage
 from npu_dv.operators.draw import OperatorDraw
@@ -134,8 +135,32 @@ def headers(
     draw: OperatorDraw, config: NpuConfig, count: int, opcodes: Sequence[Opcode] = OPCODES
 ) -> Iterator[Damage]:
     """In place of a program's first command. A legal one is cut short once it has passed."""
-    while count:
-        header = _header(draw, config, opcodes)
+    drawn = (_header(draw, config, opcodes) for _ in itertools.count())
+    return itertools.islice(_judged(drawn, config), count)
+
+
+def lone_bits(config: NpuConfig) -> Iterator[Damage]:
+    """The smallest headers, but for one bit of one field: each comparison hangs on that bit."""
+    plain = packets.NEUTRAL_FIELDS | dict.fromkeys(SIZES, 1)
+    shapes = [name for name in SIZES if name.startswith(ROLES)]
+    sweeps = [
+        *((Opcode.CONV, (name,), 0) for name in (*SIZES, *ADDRESSES)),
+        *((Opcode.CLAMP, (name,), 1) for name in (*shapes, "depth_multiplier")),
+        *((Opcode.MATMUL, (name,), 0) for name in ("target_channels", "second_address")),
+        (Opcode.SOFTMAX, ("source_channels", "target_channels"), 1),
+    ]
+    swept = (
+        plain
+        | {"opcode": opcode, "target_width": 1 + (not low)}
+        | dict.fromkeys(names, 1 << n | low)
+        for opcode, names, low in sweeps
+        for n in range(COMMAND.slots[names[0]].field.bits)
+    )
+    return _judged(swept, config)
+
+
+def _judged(drawn: Iterable[Header], config: NpuConfig) -> Iterator[Damage]:
+    for header in drawn:
         cause, has_payload = cause_of(header, config), header["opcode"] in WITH_PAYLOAD
         if cause is Cause.NONE and (
             not has_payload or _words(header, "target_address", config) < 2
@@ -145,7 +170,6 @@ def headers(
         if header["opcode"] is Opcode.RESHAPE and pixels > config.activation_words:
             continue  # it may be refused for either its size or its shapes
         bits = int.from_bytes(COMMAND.pack_one(header).tobytes(), "little")
-        count -= 1
         # The word after the header is zero, which is a legal instruction too.
         patch = (0, COMMAND.bits + 64 * has_payload, bits)
         yield Damage(1, cause or Cause.EARLY_TLAST, HEADER_WORDS + has_payload, patch)

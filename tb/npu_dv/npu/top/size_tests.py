@@ -55,6 +55,12 @@ class SizeTests(TopPorts):
             dilated = Window(padding=padding, dilation=(rows, columns))
             yield run_alone(draw.conv(x, 2, (2, 2), dilated), x)
             yield run_alone(draw.conv(x, 2, (1, 1), Window((rows, columns), padding)), x)
+            # The last of four steps starts from a sum with any bits set.
+            rows, columns = rows // 4 + 1, columns // 4 + 1
+            padding = (4 * rows - 1, 0, 4 * columns - 1, 0)
+            x = x[:2, :3]
+            yield run_alone(draw.conv(x, 1, (5, 5), Window((1, 1), padding, (rows, columns))), x)
+            yield run_alone(draw.conv(x, 1, (1, 1), Window((rows, columns), padding)), x)
 
     @test
     def long_sums(self, draw: OperatorDraw) -> Operations:

@@ -15,7 +15,7 @@ from npu_dv.npu.top.ports import TopPorts, run_alone
 from npu_dv.operators import float_stimulus as floats
 from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.operation import Operation, Operations
-from npu_models import Clamp, Program, Requant, to_planes
+from npu_models import Clamp, Conv2D, Program, Requant, to_planes
 from npu_models.accuracy import on_lanes, rows
 from npu_models.compiler.packets import Cause, Opcode
 from npu_models.numerics.arrays import INT32, Array, Shape
@@ -57,7 +57,8 @@ class WideTests(TopPorts):
                 operator, draw.int8(batch, height, terms), draw.int8(batch, terms, width)
             )
         terms = draw.size(min(600, self.config.weight_words), 3)  # enough to reach the top byte
-        a, b = draw.int8(2, terms) | 96, draw.int8(terms, self.lanes) | 96
+        height = draw.size(self.config.rows + 1, 2)  # the results pause between two tiles
+        a, b = draw.int8(height, terms) | 96, draw.int8(terms, self.lanes) | 96
         yield run_alone(WideMatMul((-128, draw.choice((-128, 127)))), a & 127, b & 127)
 
     @test
@@ -76,6 +77,11 @@ class WideTests(TopPorts):
         acc = np.zeros((2, self.config.lanes + 1), np.int32)
         acc.flat[draw.integer(0, acc.size - 1)] = 2**30
         yield run_alone(Rescale(Requant(np.array([1]), np.array([2]))), to_planes(acc))
+        # The faults of a convolution stay in the array, which a rescale must not look at.
+        lanes, halving = self.config.lanes, Requant(np.array([2**30]), np.array([0]))
+        overflowing = Conv2D(np.ones((lanes, 1, 1, 1), int), np.full(lanes, INT32[1]), halving)
+        yield run_alone(overflowing, np.ones((1, self.config.rows, 1), np.int8))
+        yield run_alone(Rescale(halving), to_planes(draw.int8(1, lanes).astype(np.int32)))
 
     @test
     def int32_and_vector_headers(self, draw: OperatorDraw) -> Operations:
