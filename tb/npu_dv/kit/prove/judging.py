@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -61,8 +61,9 @@ def proof_store() -> tuple[Path, store.Lease]:
 
 
 class Judge:
-    def __init__(self, claim: Claim, subject: Subject) -> None:
-        self._claim, self._subject = claim, subject
+    def __init__(self, claim: Claim, subject: Subject, ignored: Container[str] = ()) -> None:
+        """Goals with a digest in `ignored` are left out: a mutant's that are the design's too."""
+        self._claim, self._subject, self._ignored = claim, subject, ignored
         self._verdicts: dict[str, Verdict] = {}
         self._can_be_met = {digest(TRUE)}
         self._seen: set[tuple[Term, Term]] = set()
@@ -78,6 +79,12 @@ class Judge:
                 if not goal.decided and (goal.given, goal.holds) in self._seen:
                     continue
                 self._seen.add((goal.given, goal.holds))
+                if (
+                    self._ignored
+                    and not goal.decided
+                    and digest(goal.given, goal.holds) in self._ignored
+                ):
+                    continue
                 verdict, count = self._verdict(goal), count + 1
                 if verdict.result == PROVED:
                     cut |= dict.fromkeys(verdict.how)

@@ -5,18 +5,21 @@ import pkgutil
 import sys
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from npu_dv.kit.bench.loading import BenchRef
+from npu_dv.kit.core import paths
 from npu_dv.kit.core.archive import Archive
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.logic.deciding import NOT_PROVED
-from npu_dv.kit.prove.claim import Subject
+from npu_dv.kit.logic.walking import digest
+from npu_dv.kit.prove.claim import NotProvedError, Subject
 from npu_dv.kit.prove.judging import Finding, Judge
 from npu_dv.kit.prove.machine import Machine
 from npu_dv.kit.prove.netlist import Netlist
@@ -32,16 +35,23 @@ def _finding(request: dict[str, Any]) -> Finding:
     ref: BenchRef = request["ref"]
     bench, finder = ref.bench, pkgutil.resolve_name(request["finder"])
     claim = next(each for each in finder(bench) if each.name == request["claim"])
-    target, deadline = Target.of(bench, request["rtl"]), time.process_time() + request["seconds"]
-    wiring = target.wiring
+    target, netlist = Target.of(bench, request["rtl"]), cache(partial(Netlist, request["netlist"]))
 
-    @cache
-    def after_reset() -> Machine:
-        return Machine(Netlist(request["netlist"]), wiring, deadline, request["mutant"])
+    def subject(mutant: int, seconds: int) -> Subject:
+        wiring, deadline = target.wiring, time.process_time() + seconds
+        after_reset = cache(lambda: Machine(netlist(), wiring, deadline, mutant))
+        return Subject(bench, target, wiring, lambda: after_reset().copy(), deadline, [])
 
-    subject = Subject(bench, target, wiring, lambda: after_reset().copy(), deadline, [])
     try:
-        return Judge(claim, subject).finding()
+        unchanged = request["netlist"].with_name(f"{claim.name}.goals")
+        if request["mutant"] and not unchanged.exists():
+            digests = []
+            with suppress(NotProvedError):
+                for goal in claim.goals(subject(0, request["seconds"])):
+                    digests.append(digest(goal.given, goal.holds))
+            paths.write_text(unchanged, " ".join(set(digests)))
+        ignored = set(unchanged.read_text().split()) if request["mutant"] else set()
+        return Judge(claim, subject(request["mutant"], request["seconds"]), ignored).finding()
     except (CannotFollowError, UsageError) as error:
         return Finding(claim.name, claim.says, NOT_PROVED, claim.assumes, reason=str(error))
 

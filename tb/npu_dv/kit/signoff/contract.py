@@ -18,7 +18,6 @@ class Contract:
     """What a design's manual says beyond its ports. Fields are those of its one input."""
 
     limits: tuple[str, ...] = ()  # HDL that holds of each beat, with its fields in braces
-    steady: tuple[str, ...] = ()  # fields that stay the same throughout a packet
     void_faults: bool = False  # the `result` of a lane with a `fault` means nothing
     whole_beats: bool = False  # even the bytes that tkeep leaves out have a meaning
 
@@ -65,20 +64,13 @@ def _source(channel: Channel, contract: Contract, *, is_plain: bool) -> list[str
                 legal.append(
                     f"({channel.signal(signal)}_free & {sized(reserved, layout.bits)}) == 0"
                 )
-    lines = [f"logic {name}_waits = 0, {name}_amid = 0;"]
+    lines = [f"logic {name}_waits = 0;"]
     for each, bits in list(_offered(channel).items())[1:]:
         lines += [
             f"logic {vector(bits)}{each}_held = 0;",
             f"always @(posedge clk) if ({valid}) {each}_held <= {each};",
             f"assign {each} = {name}_waits ? {each}_held : {each}_free;",
         ]
-    if contract.steady:
-        same = (
-            f"{fields[each]} == {_lanes(channel, each, '_held')[0]}" for each in contract.steady
-        )
-        legal.append(f"!{name}_amid || {' && '.join(same)}")
-        amid = f"{channel.moves} ? !{channel.signal('tlast')} : {name}_amid"
-        lines.append(f"always @(posedge clk) {name}_amid <= rst_n && ({amid});")
     return [
         *lines,
         f"always @(posedge clk) {name}_waits <= rst_n && {valid} && !{channel.signal('tready')};",
@@ -96,7 +88,7 @@ def _lanes(channel: Channel, field: str, suffix: str = "") -> list[str]:
         for offset in slot.offsets
     )
     return [
-        f"$signed({each if slot.field.signed else joined([sized(0, 1), each])})" for each in parts
+        f"$signed({each if slot.field.signed else joined([each, sized(0, 1)])})" for each in parts
     ]
 
 

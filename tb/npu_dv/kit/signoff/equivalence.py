@@ -39,19 +39,17 @@ _RESET_REGISTERS = "w:rst_n %coe* %co1 t:$sdff* t:$adff* t:$aldff*"
 
 
 class Attempt(NamedTuple):
-    stages: int  # of registers, for which the fault may go on before it must have vanished
-    multiplying: bool  # large multipliers are gates too
-    steps: str  # for ABC; iprove is for a miter that has no register left
-    seconds: int
+    """For ABC, whose last step is for a miter that has no register left."""
+
+    steps: str
+    seconds: int  # of CPU
 
 
-_SEARCH = "scleanup; pdr; iprove"
-_MERGE = "scleanup; lcorr; scorr; pdr; iprove"
-_ATTEMPTS = (
-    Attempt(0, False, _SEARCH, 3),
-    Attempt(1, False, _SEARCH, 3),
-    Attempt(2**16, False, _MERGE, 10),
-)
+_PLAIN = Attempt("ifraig; scleanup; pdr; iprove", 2)
+_ABSTRACTING = Attempt("ifraig; scleanup; pdr -t; iprove", 6)
+_MERGING = Attempt("scleanup; lcorr; scorr; pdr; iprove", 8)
+STAGES = (1, 2, 5)  # of registers, after which a fault must have vanished
+ALL_STAGES = 2**16
 
 
 class Prover:
@@ -114,26 +112,38 @@ class Prover:
         return self.decide(mutant) is True
 
     def decide(self, mutant: Mutant) -> bool | None:
-        """Whether it is equivalent; None for neither a proof nor a counterexample in time."""
+        """Whether it is equivalent; None for neither a proof nor a difference in time.
+
+        A difference may need a product or a word of memory that cannot be.
+        """
         # The proof has one step for all registers, and would not see a fault in a clock.
         if self.obstacle or mutant.on_clock:
             return None
         assert mutant.number in self._numbers, "one that was not planted would change nothing"
-        failed: set[bytes] = set()
-        for attempt in _ATTEMPTS:
-            with self._building:
-                gates, whole = self._miter.aiger(mutant.number, attempt.stages, attempt.multiplying)
-            verdict = None if gates in failed else self._solved(mutant, gates, attempt)
-            if verdict or (verdict is False and whole):
-                return verdict
-            failed |= {gates} if verdict is False else set()
-        return None
+        local = self._gates(mutant, 0)[0]
+        if (verdict := self._solved(mutant, local, _PLAIN)) is None:
+            verdict = self._solved(mutant, local, _ABSTRACTING)
+        if verdict is False:  # it gets into a register, unless no real product lets it
+            exact = self._gates(mutant, 0, multiplying=True)[0]
+            if len(exact) != len(local) and self._solved(mutant, exact, _ABSTRACTING):
+                return True
+        for stages in STAGES:
+            if verdict is False:
+                gates, is_whole = self._gates(mutant, stages)
+                verdict = self._solved(mutant, gates, _ABSTRACTING._replace(seconds=4))
+                if is_whole and verdict is False:
+                    return False
+        return verdict or self._solved(mutant, self._gates(mutant, ALL_STAGES)[0], _MERGING)
+
+    def _gates(self, mutant: Mutant, stages: int, multiplying: bool = False) -> tuple[bytes, bool]:
+        with self._building:
+            return self._miter.aiger(mutant.number, stages, multiplying)
 
     def _solved(self, mutant: Mutant, gates: bytes, attempt: Attempt) -> bool | None:
         path = self._folder / f"miter_{mutant.number}.aig"
         path.write_bytes(gates)
         command = ["yosys-abc", "-c", f"read {path.name}; {attempt.steps}"]
-        printed = self.printed = self._yosys.attempt(self._folder, command, attempt.seconds)[1]
+        printed = self._yosys.attempt(self._folder, command, attempt.seconds)[1]
         path.unlink()
         if "was asserted in frame" in printed:
             return False

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from typing import TypeAlias
@@ -50,6 +50,9 @@ class Miter:
         for node, fanins in below.items():
             for each in fanins:
                 self._readers[each].append(node)
+        below |= {node: [each >> 1] for node, each in circuit.latches.items()}
+        seen = (each >> 1 for pair in self._watched for bits in pair for each in bits)
+        self._needed = _spread(seen, below, set())
         self._leaves = {0: FALSE} | {node: self._gates.leaf() for node in circuit.inputs}
         self._leaves |= {node: self._latch(node) for node in circuit.latches}
         self._leaves |= {each >> 1: FALSE for each in circuit.ports[CHOSEN]}
@@ -93,12 +96,9 @@ class Miter:
         own, reached, border = set[int](), set[int](), {switch}
         for stage in range(stages + 1):
             own |= border if stage else set()
-            waiting = list(border)
-            while waiting:
-                if (node := waiting.pop()) not in reached:
-                    reached.add(node)
-                    waiting += self._readers.get(node, ())
+            _spread(border, self._readers, reached)
             border = {n for n, each in self._circuit.latches.items() if each >> 1 in reached} - own
+            border &= self._needed
             if not border:
                 break
         return own, reached, border
@@ -137,6 +137,15 @@ class Miter:
             return _read(values, function.results)
         differ = gates.differ(arguments, _read(design, function.arguments))
         return [gates.choice(differ, gates.leaf(), n) for n in _read(design, function.results)]
+
+
+def _spread(nodes: Iterable[int], edges: Mapping[int, list[int]], found: set[int]) -> set[int]:
+    waiting = list(nodes)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += edges.get(node, ())
+    return found
 
 
 def _read(values: Mapping[int, int], literals: Sequence[int]) -> list[int]:

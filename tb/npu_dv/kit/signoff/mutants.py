@@ -26,6 +26,10 @@ class Mutant:
     def on_clock(self) -> bool:
         return bool(re.search(r" -port \w*(CLK|clk)", self.command))
 
+    @property
+    def on_state(self) -> bool:
+        return " -port Q " in self.command
+
 
 def plant(
     yosys: Yosys, wiring: Wiring, folder: Path, count: int, seed: int, spared: Sequence[Design] = ()

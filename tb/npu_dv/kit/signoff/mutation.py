@@ -126,11 +126,9 @@ class Campaign:
 
         refuter = Refuter(self._ref, self._trials, finder, self._folder, mutants)
         self._state["unclaimed"] = refuter.unclaimed
+        self._trials.build(yosys, self._folder, self._alive)
         with ThreadPoolExecutor(self._jobs) as pool:
-            for mutant, finding in zip(mutants, pool.map(refuter.finding, mutants), strict=True):
-                if finding:
-                    self._trials.build(yosys, self._folder, self._alive)
-                how = refuter.confirmed(mutant, finding) if finding else None
+            for mutant, how in zip(mutants, pool.map(refuter.refutation, mutants), strict=True):
                 self._state["refuted"][str(mutant.number)] = how and asdict(how)
                 self._save()
 

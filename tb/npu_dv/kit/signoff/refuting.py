@@ -1,5 +1,6 @@
 """Tries a design's claims about its arithmetic on the mutants that simulation has missed."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from npu_dv.kit.signoff.mutants import BASE, Mutant
 from npu_dv.kit.signoff.trials import Trials
 from npu_dv.kit.sim.data_files import work_folder
 
-SECONDS = 20  # of CPU, for a claim on a mutant: a counterexample comes soon, if at all
+SECONDS = 12  # of CPU, for a claim on a mutant: a counterexample comes soon, if at all
 
 
 @dataclass(frozen=True)
@@ -27,38 +28,42 @@ class Refuter:
     def __init__(
         self, ref: BenchRef, trials: Trials, finder: str, folder: Path, mutants: Sequence[Mutant]
     ) -> None:
-        self._trials, own = trials, work_folder(folder / "claims", trials.target.data)
-        (own / BASE).write_bytes((folder / BASE).read_bytes())
-        steps = (f"{n.command} -ctrl {SELECTOR} {SELECTOR_BITS} {n.number}" for n in mutants)
-        self._proving = Proving(
-            ref,
-            trials.target,
-            finder,
-            own,
-            trials.runner.settings.rtl,
-            (f"read_rtlil {BASE}", *steps),
-        )
-        self.unclaimed = self._proving.unclaimed
-        self._holding: dict[str, bool] = {}
+        self._ref, self._trials, self._replaying = ref, trials, threading.Lock()
 
-    def finding(self, mutant: Mutant) -> Finding | None:
-        """The first that refutes it. From any thread."""
-        for claim in () if mutant.on_clock else self._proving.claims:
-            finding = self._proving.prove(claim, mutant.number, min(SECONDS, claim.seconds))
+        def proving(name: str, planted: Sequence[Mutant]) -> Proving:
+            own = work_folder(folder / name, trials.target.data)
+            (own / BASE).write_bytes((folder / BASE).read_bytes())
+            steps = [f"{n.command} -ctrl {SELECTOR} {SELECTOR_BITS} {n.number}" for n in planted]
+            rtl = trials.runner.settings.rtl
+            return Proving(ref, trials.target, finder, own, rtl, (f"read_rtlil {BASE}", *steps))
+
+        # Even while it is off, a fault behind a register keeps a claim from preloading that.
+        shared = proving("claims", [each for each in mutants if not each.on_state])
+        self._provings = {
+            each: proving(f"claims_{each.number}", [each]) if each.on_state else shared
+            for each in mutants
+        }
+        self.unclaimed = shared.unclaimed
+        self._holding: dict[tuple[Proving, str], bool] = {}
+
+    def refutation(self, mutant: Mutant) -> Refutation | None:
+        """From any thread. A claim counts only if the design passes its case, or keeps it."""
+        proving = self._provings[mutant]
+        for claim in () if mutant.on_clock else proving.claims:
+            finding = proving.prove(claim, mutant.number, min(SECONDS, claim.seconds))
             if finding.result == REFUTED:
-                return finding
+                with self._replaying:
+                    if (replayed := self._replays(mutant, finding)) or self._holds(proving, claim):
+                        return Refutation(claim.name, replayed)
         return None
 
-    def confirmed(self, mutant: Mutant, finding: Finding) -> Refutation | None:
-        """A finding counts only if the design itself passes that case, or keeps that claim."""
-        for job in replay_jobs(finding, self._proving.ref):
-            for _, killed in self._trials.play([replace(job, mutants=(mutant.number,))]):
-                if str(mutant.number) in killed:
-                    return Refutation(finding.name, replayed=True)
-        claim = next(each for each in self._proving.claims if each.name == finding.name)
-        return Refutation(claim.name, replayed=False) if self._holds(claim) else None
+    def _replays(self, mutant: Mutant, finding: Finding) -> bool:
+        jobs = (replace(each, mutants=(mutant.number,)) for each in replay_jobs(finding, self._ref))
+        return any(
+            str(mutant.number) in killed for n in jobs for _, killed in self._trials.play([n])
+        )
 
-    def _holds(self, claim: Claim) -> bool:
-        if claim.name not in self._holding:
-            self._holding[claim.name] = self._proving.prove(claim).result == PROVED
-        return self._holding[claim.name]
+    def _holds(self, proving: Proving, claim: Claim) -> bool:
+        if (key := (proving, claim.name)) not in self._holding:
+            self._holding[key] = proving.prove(claim).result == PROVED
+        return self._holding[key]
