@@ -7,7 +7,8 @@ from npu_dv.kit.bench.packing import SETTINGS_SETTLE_CYCLES
 from npu_dv.kit.bench.transaction import Transaction, fields_of
 from npu_dv.kit.check.rules import Pearson, Within
 from npu_dv.kit.logic.evaluation import Values
-from npu_dv.kit.logic.terms import all_of
+from npu_dv.kit.logic.terms import Term, all_of
+from npu_dv.kit.logic.walking import ordered
 from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.prove.beat_claim_inputs import AnyOperations
 from npu_dv.kit.prove.beat_claim_results import Demand, demands
@@ -16,6 +17,7 @@ from npu_dv.kit.prove.beat_claim_settings import configuring
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Beat, Machine
 from npu_dv.kit.prove.streaming import Pace, bursts, exchange
+from npu_dv.kit.symbolic.tables import TABLE
 
 
 def claims(bench: Bench) -> Iterator[Claim]:
@@ -53,6 +55,11 @@ def _sent(operations: Sequence[Transaction], channel: Channel) -> list[Beat]:
     return beats
 
 
+def _has_long_table(holds: Term) -> bool:
+    """A solver would only try each of its rows, and slowly."""
+    return any(each.kind is TABLE for each in ordered(holds))
+
+
 def _goals(subject: Subject) -> list[Goal]:
     bench, wiring, inputs = subject.bench, subject.wiring, AnyOperations(subject.bench)
     sends = {each.name: _sent(inputs.operations, each) for each in wiring.inputs}
@@ -77,7 +84,10 @@ def _goals(subject: Subject) -> list[Goal]:
         for name, beats in due.items():
             for at, (own, got) in enumerate(zip(beats, done.received[name], strict=True)):
                 goals |= {f"{n.label} in beat {at} of {name}": n.holds(got) for n in own}
-        return [Goal(f"{n}, {pace.name}", holds, inputs.legal, cases) for n, holds in goals.items()]
+        return [
+            Goal(f"{label}, {pace.name}", holds, inputs.legal, cases, _has_long_table(holds))
+            for label, holds in goals.items()
+        ]
 
     goals, assumption = bursts(subject.machine(), burst)
     subject.assumes.append(assumption)

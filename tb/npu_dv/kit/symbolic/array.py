@@ -172,7 +172,10 @@ class Symbolic:
     def __repr__(self) -> str:
         return f"<symbolic {self.dtype}{list(self.shape) or ''}>"
 
-    def __format__(self, _: str) -> str:
+    def __format__(self, style: str) -> str:
+        """Text is for messages. Binary digits are for working on."""
+        if style.endswith("b"):
+            raise CannotFollowError("a number turned into text", "use shifts and masks")
         return repr(self)
 
     __add__, __radd__, __iadd__ = _operators(np.add, operator.add)

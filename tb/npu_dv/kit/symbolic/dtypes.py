@@ -60,6 +60,7 @@ def terms_of(array: Array) -> Array:
 
 def array_of(numbers: Any, dtype: DType) -> Array:
     """The inverse of `numbers_of`."""
-    if is_float(dtype):
-        return np.asarray(numbers).astype(f"u{dtype.itemsize}").view(dtype)
-    return np.asarray(numbers).astype(dtype)
+    array = numbers if isinstance(numbers, np.ndarray) else np.array(numbers, object)
+    return (
+        array.astype(f"u{dtype.itemsize}").view(dtype) if is_float(dtype) else array.astype(dtype)
+    )

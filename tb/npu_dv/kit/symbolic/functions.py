@@ -215,8 +215,7 @@ def _copyto(target: Any, source: Any, *, where: Any = True) -> None:
     ufuncs.dispatch(np.positive, "__call__", source, out=(target,), where=where)
 
 
-# These make arrays into which symbolic values may be written later.
-MAKING: dict[Any, Callable[..., Any]] = {
+_MAKING: dict[Any, Callable[..., Any]] = {
     np.array: _array,
     np.copy: _array,
     np.full: _full,
@@ -237,7 +236,7 @@ _SHARING: dict[Any, Callable[..., Any]] = {
     ),
     np.ascontiguousarray: lambda a, dtype=None: _numpy.atleast_1d(as_array(a, dtype)),
     np.copyto: _copyto,
-    **MAKING,
+    **_MAKING,
 }
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **_SHARING,

@@ -177,11 +177,17 @@ def dispatch(ufunc: np.ufunc, method: str, inputs: Any, options: Any, out: Any) 
     return out[0] if out else result
 
 
-def _array(data: Any, mask: Any = False, dtype: Any = None, *, copy: bool = False) -> Masked:
+def _array(
+    data: Any, mask: Any = False, dtype: Any = None, *, copy: bool = False, fill_value: Any = None
+) -> Masked:
     own, mask = Masked.of(data), as_array(mask)
     mask = mask.reshape(own.shape) if mask.size == own.size else mask.reshape(())
     values = as_array(own.values, dtype)
     return Masked(values.copy() if copy else values, own.marks | cast(mask, BOOL))
+
+
+def _typed_array(data: Any, dtype: Any = None, **options: Any) -> Masked:
+    return _array(data, dtype=dtype, **options)
 
 
 def _where(condition: Any, a: Any, b: Any) -> Masked:
@@ -195,7 +201,8 @@ def _masked_if(test: Callable[..., Any]) -> Callable[..., Masked]:
 
 
 MASKING: dict[Any, Callable[..., Any]] = {
-    **dict.fromkeys((np.ma.array, np.ma.MaskedArray, np.ma.asarray), _array),
+    np.ma.MaskedArray: _array,
+    **dict.fromkeys((np.ma.array, np.ma.asarray), _typed_array),
     np.ma.masked_where: lambda condition, a, copy=True: _array(a, condition, copy=copy),
     np.ma.masked_equal: _masked_if(np.equal),
     np.ma.masked_not_equal: _masked_if(np.not_equal),

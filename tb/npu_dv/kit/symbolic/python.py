@@ -10,7 +10,7 @@ import numpy as np
 
 from npu_dv.kit.logic.terms import maximum, minimum
 from npu_dv.kit.symbolic import reals
-from npu_dv.kit.symbolic.array import Form, Symbolic, examples, lift, plain, varies
+from npu_dv.kit.symbolic.array import Form, Symbolic, lift, varies
 from npu_dv.kit.symbolic.casting import cast
 from npu_dv.kit.symbolic.dtypes import BOOL, FLOAT64, INT64, OBJECT, is_float
 from npu_dv.kit.symbolic.merging import merged, one_of
@@ -84,6 +84,15 @@ def _by_ufunc(ufunc: np.ufunc, x: Any, *more: Any) -> Symbolic:
     return _number(ufunc(_number(x, FLOAT64), *more), FLOAT64)
 
 
+def _of_its_type(question: Any, x: Any, *more: Any) -> Any:
+    if not isinstance(x, Symbolic):
+        return question(x, *more)
+    answer = question(x.example(), *more)
+    if x.form is Form.EITHER and question(x.example().item(), *more) != answer:
+        raise CannotFollowError("the type of a value that has another after each branch")
+    return answer
+
+
 class _Binary:
     """What bin() gives, of which only the ones can be counted."""
 
@@ -127,6 +136,6 @@ ALWAYS: dict[Any, Callable[..., Any]] = {
     max: functools.partial(_extreme, max),
     any: _any,
     all: functools.partial(_any, wanted=False),
-    isinstance: lambda x, kinds: isinstance(examples(x) if isinstance(x, Symbolic) else x, kinds),
-    type: lambda x, *more: type(examples(x) if isinstance(x, Symbolic) else x, *plain(more)),
+    isinstance: functools.partial(_of_its_type, isinstance),
+    type: functools.partial(_of_its_type, type),
 }

@@ -14,8 +14,8 @@ import numpy as np
 
 from npu_dv.kit.logic import exact_floats, kinds
 from npu_dv.kit.logic.float_formats import format_of
-from npu_dv.kit.logic.terms import FALSE, Kind, Term, between, ite, node, select
-from npu_dv.kit.logic.walking import ordered
+from npu_dv.kit.logic.terms import FALSE, Kind, Term, between, ite, node, select, variable
+from npu_dv.kit.logic.walking import ordered, substituted
 from npu_dv.kit.symbolic import dtypes, floats, tables
 from npu_dv.kit.symbolic.dtypes import FLOAT64, INT64, OBJECT, DType, each, is_float
 from npu_dv.kit.symbolic.refusal import CannotFollowError, here
@@ -101,11 +101,30 @@ def _run(steps: dict[Any, bool], leaves: dict[Any, Any], *, on_terms: bool) -> A
     return result
 
 
+_TABLES: dict[Any, Array] = {}
+
+
+def _wired(step: tuple[Term, DType], places: dict[Any, int]) -> Any:
+    term, dtype = step
+    operands = zip(term.args, _sources(term, dtype), strict=True)
+    return term.kind, term.detail, *(places[n] for n in operands)
+
+
 def _tabulated(steps: dict[Any, bool], leaves: list[Any], keys: list[Term]) -> Term:
-    columns = tables.columns([term for term, _ in leaves], keys)
-    arrays = {n: dtypes.array_of(x, n[1]) for n, x in zip(leaves, columns, strict=True)}
-    with np.errstate(all="ignore"):
-        return tables.looked_up(keys, dtypes.numbers_of(_run(steps, arrays, on_terms=False)))
+    """Each lane has the same table, so it is made once."""
+    plain = {key: variable(f"key {n}", key.lo, key.hi) for n, key in enumerate(keys)}
+    renamed = dict(zip(leaves, substituted([term for term, _ in leaves], plain), strict=True))
+    places = {own: n for n, own in enumerate(steps)}
+    shape = (
+        *plain.values(),
+        *(renamed[own] if own in renamed else _wired(own, places) for own in steps),
+    )
+    if shape not in _TABLES:
+        columns = tables.columns([term for term, _ in leaves], keys)
+        arrays = {n: dtypes.array_of(x, n[1]) for n, x in zip(leaves, columns, strict=True)}
+        with np.errstate(all="ignore"):
+            _TABLES[shape] = dtypes.numbers_of(_run(steps, arrays, on_terms=False))
+    return tables.looked_up(keys, _TABLES[shape])
 
 
 @functools.cache
@@ -170,17 +189,21 @@ def _rule(ufunc: np.ufunc, dtype: DType) -> Callable[..., Any]:
     return lambda *operands: floats.UFUNCS[ufunc](format_of(dtype), *operands)
 
 
-def apply(ufunc: np.ufunc, loop: tuple[DType, ...], *operands: Term) -> tuple[Term, ...]:
-    """A ufunc on floats, or any other that has no rule."""
+def apply(
+    ufunc: np.ufunc, loop: tuple[DType, ...], *operands: Term, on_arrays: Any = None
+) -> tuple[Term, ...]:
+    """A ufunc on floats, or any other that has no rule. `on_arrays` may stand in for it."""
     if OBJECT in loop:
         raise CannotFollowError(f"np.{ufunc.__name__} of Python's integers", "use int64")
+
+    real = on_arrays or ufunc
 
     def output(at: int) -> Term:
         def taken(rule: Callable[..., Any]) -> Callable[..., Any]:
             return rule if ufunc.nout == 1 else lambda *own: rule(*own)[at]
 
         own = (*loop[: ufunc.nin], loop[ufunc.nin + at])
-        return _step((ufunc, at), own, operands, taken(ufunc), taken(_rule(ufunc, loop[0])))
+        return _step((real, at), own, operands, taken(real), taken(_rule(ufunc, loop[0])))
 
     return tuple(map(output, range(ufunc.nout)))
 

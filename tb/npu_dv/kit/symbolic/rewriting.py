@@ -8,42 +8,15 @@ import ast
 import copy
 import functools
 import linecache
-from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from npu_dv.kit.symbolic.scopes import SCOPES, bound_in, has, own_nodes, temporaries
+
 RUNTIME = "_following_"
 _OUTCOME, _PART, _TEST = (RUNTIME + name for name in ("outcome", "part", "test"))
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _NEED_THEIR_FRAME = ("super", "locals", "globals", "vars", "eval", "exec")
-
-
-def _own(node: ast.AST) -> Iterator[ast.AST]:
-    """Its nodes, but for those within another scope."""
-    for child in ast.iter_child_nodes(node):
-        yield child
-        if not isinstance(child, _SCOPES):
-            yield from _own(child)
-
-
-def _has(node: ast.AST, *kinds: type) -> bool:
-    return any(isinstance(each, kinds) for each in _own(node))
-
-
-def _bound_in(node: ast.AST) -> set[str]:
-    nodes = list(_own(node))
-    loops = (n.target for n in nodes if isinstance(n, ast.comprehension))
-    inner = {id(name) for target in loops for name in ast.walk(target)}
-    names = set()
-    for each in nodes:
-        if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load):
-            names |= set() if id(each) in inner else {each.id}
-        elif isinstance(each, ast.alias):
-            names.add((each.asname or each.name).partition(".")[0])
-        elif isinstance(name := getattr(each, "name", None) or getattr(each, "rest", None), str):
-            names.add(name)
-    return {name for name in names if not name.startswith(RUNTIME)}
 
 
 def _parsed(text: str, at: Any) -> Any:
@@ -62,6 +35,11 @@ def _through(name: str, at: ast.AST, *arguments: ast.expr) -> ast.Call:
     return call
 
 
+def _binding(names: Any) -> str:
+    """A statement that only makes the names local."""
+    return f"if False: {' = '.join([*sorted(names), 'None'])}"
+
+
 class _Escapes(ast.NodeTransformer):
     """Within a part that has become a function, `return`, `break` and `continue` are its result."""
 
@@ -69,7 +47,7 @@ class _Escapes(ast.NodeTransformer):
         self.loops, self.found = 0, set[str]()
 
     def visit(self, node: Any) -> Any:
-        if isinstance(node, (*_SCOPES, ast.expr)):
+        if isinstance(node, (*SCOPES, ast.expr)):
             return node
         if isinstance(node, ast.For | ast.While):
             self.loops += 1
@@ -90,18 +68,20 @@ class _Rewriter(ast.NodeTransformer):
     def __init__(self) -> None:
         self.globals: set[str] = set()
         self.first: str | None = None
+        self.temporaries: dict[ast.AST, set[str]] = {}  # of each loop
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         return node
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
-        outer, nodes = (self.globals, self.first), list(_own(node))
+        outer, nodes = (self.globals, self.first), list(own_nodes(node))
         self.globals = {name for n in nodes if isinstance(n, ast.Global) for name in n.names}
         shared = {name for n in nodes if isinstance(n, ast.Nonlocal) for name in n.names}
         self.first = next((n.arg for n in (*node.args.posonlyargs, *node.args.args)), None)
-        local = _bound_in(ast.Module(node.body, [])) - self.globals - shared
-        node.body = self._block(node.body)
-        node.body += _parsed(f"if False: {' = '.join([*sorted(local), 'None'])}", node)
+        local = bound_in(ast.Module(node.body, [])) - self.globals - shared
+        for loop in (n for n in nodes if isinstance(n, ast.For | ast.While)):
+            self.temporaries[loop] = temporaries(loop.body, node) & local
+        node.body = self._block(node.body) + _parsed(_binding(local), node)
         self.globals, self.first = outer
         return node
 
@@ -110,25 +90,23 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(block)
         return block.body
 
-    def _apart(
-        self, body: list[Any], test: ast.expr | None = None, *, looping: bool = False
-    ) -> Any:
+    def _apart(self, body: list[Any], *arguments: ast.expr, by: str = "part", own: Any = ()) -> Any:
         """The statements as a function, which can be run once for each way."""
-        at, names, escapes = body[0], _bound_in(ast.Module(body, [])), _Escapes()
+        at, escapes = body[0], _Escapes()
+        names = bound_in(ast.Module(body, [])) - {*own, _OUTCOME, _PART}
         lines = [f"def {_PART}({_TEST}=None):"]
         lines += [f" {'global' if n in self.globals else 'nonlocal'} {n}" for n in sorted(names)]
-        lines += [" return 'next', None", f"{_OUTCOME} = {RUNTIME}.part({_PART})"]
+        lines += [f" {_binding(own)}", " return 'next', None"]
+        lines += [f"{_OUTCOME} = {RUNTIME}.{by}({_PART})"]
         part, call = _parsed("\n".join(lines), at)
         part.body[-1:-1] = [escapes.visit(each) for each in body]
-        call.value.args += [test] if test else []
-        if looping:  # to go on with the loop is then one way, however it comes about
-            call.value.func.attr = "turn"
+        call.value.args += arguments
         actions = {"return": f"return {_OUTCOME}[1]", "break": "break", "continue": "continue"}
         after = [f"if {_OUTCOME}[0] == {word!r}: {actions[word]}" for word in sorted(escapes.found)]
         return [part, call, *_parsed("\n".join(after), at)]
 
     def _can_stand_apart(self, node: ast.AST) -> bool:
-        return not _has(node, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal)
+        return not has(node, ast.Yield, ast.YieldFrom, ast.Await, ast.Global, ast.Nonlocal)
 
     def visit_If(self, node: ast.If) -> Any:
         self.generic_visit(node)
@@ -138,12 +116,11 @@ class _Rewriter(ast.NodeTransformer):
         return self._apart([node], test)
 
     def _loop(self, node: ast.For | ast.While) -> Any:
-        goes_on, ends = _has(node, ast.Continue), _has(node, ast.Break)
+        ends = has(node, ast.Break)
         self.generic_visit(node)
         if not self._can_stand_apart(node):
             return node
-        if goes_on:
-            node.body = self._apart(node.body, looping=True)
+        node.body = self._apart(node.body, by="turn", own=self.temporaries[node])
         return self._apart([node]) if ends or isinstance(node, ast.While) else node
 
     visit_For = visit_While = _loop  # noqa: N815
@@ -165,7 +142,7 @@ class _Rewriter(ast.NodeTransformer):
         return self.generic_visit(ast.copy_location(plain, node))
 
     def _merged(self, node: ast.expr) -> ast.expr:
-        if _has(node, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await):
+        if has(node, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.Await):
             return node
         function = _parsed("lambda: 0", node)[0].value
         function.body = node
@@ -179,6 +156,11 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
+        (*others, test), last = node.ops, node.comparators[-1]
+        is_flag = isinstance(last, ast.Constant) and isinstance(last.value, bool)
+        if is_flag and not others and isinstance(test, ast.Is | ast.IsNot):
+            same = _through("is_constant", node, node.left, last)
+            return same if isinstance(test, ast.Is) else _through("negated", node, same)
         branches = len(node.ops) > 1 or isinstance(node.ops[0], ast.In | ast.NotIn)
         return self._merged(node) if branches else node
 

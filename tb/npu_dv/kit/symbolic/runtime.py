@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import sys
 from collections.abc import Callable, Hashable
 from types import BuiltinMethodType, FunctionType, MethodType
@@ -12,12 +13,13 @@ import numpy as np
 
 from npu_dv.kit.bench.user_code import is_theirs
 from npu_dv.kit.logic.terms import select
-from npu_dv.kit.symbolic import functions, indexing, python, ufuncs
+from npu_dv.kit.symbolic import functions, indexing, python
 from npu_dv.kit.symbolic.array import (
     Form,
     Symbolic,
     is_number,
     lift,
+    mapped,
     plain,
     symbolics_in,
     varies,
@@ -28,7 +30,7 @@ from npu_dv.kit.symbolic.merging import merged as merged
 from npu_dv.kit.symbolic.partial import MASKING, Masked
 from npu_dv.kit.symbolic.refusal import CannotFollowError
 from npu_dv.kit.symbolic.rewriting import rewritten
-from npu_dv.kit.symbolic.ways import Impossible
+from npu_dv.kit.symbolic.ways import Impossible, current
 
 NOT_THEIRS = (CannotFollowError, Impossible)  # which no `except` of followed code may take
 _OURS = ("npu_dv.kit.symbolic", "npu_dv.kit.logic")
@@ -37,6 +39,7 @@ _LIBRARIES = {"numpy", "ml_dtypes", *sys.stdlib_module_names}
 _PASSING = {("dataclasses", "replace"), ("dataclasses", "_replace"), ("contextlib", "inner")}
 _PASSING.add(("numpy._core._ufunc_config", "inner"))
 _LARGEST_LIFTED = 1 << 12
+_MOST_PLAIN_TURNS = 1000
 _NO_TEST = object()
 
 
@@ -47,12 +50,28 @@ def part(statements: Callable[..., Any], test: Any = _NO_TEST) -> Any:
     return merged(functools.partial(statements, test)) if varies(test) else statements(test)
 
 
-def turn(body: Callable[[], Any]) -> Any:
+def turn(body: Any) -> Any:
+    """One of a loop's. To go on with the next is one way, however it comes about."""
+
     def run() -> Any:
         outcome = body()
         return ("next", None) if outcome[0] == "continue" else outcome
 
-    return merged(run)
+    state, code = current(), body.__code__
+    if (turns := state.plain_turns.get(code, 0)) > _MOST_PLAIN_TURNS:
+        return run()  # a long loop that only makes a table need not save its state each time
+    runs, outcome = state.runs, merged(run)
+    state.plain_turns[code] = turns + 1 if runs == state.runs else -math.inf
+    return outcome
+
+
+def is_constant(x: Any, wanted: bool) -> Any:
+    """x is True, or x is False"""
+    if not isinstance(x, Symbolic) or x.dtype != bool or x.form in (Form.ARRAY, Form.SCALAR):
+        return x is wanted
+    if x.form is Form.EITHER:
+        raise CannotFollowError(f"`is {wanted}` of a bool that may be numpy's", "use == instead")
+    return x == wanted
 
 
 def negated(x: Any) -> Any:
@@ -198,10 +217,24 @@ def callee(function: Any) -> Any:
     return functools.partial(_native, function)
 
 
+def _is_new(result: Any, given: Any) -> bool:
+    """Whether it is a small array that nothing else shares, to which symbols may be written."""
+    if type(result) is not np.ndarray or not is_number(result) or result.size > _LARGEST_LIFTED:
+        return False
+    if result.dtype == object and not all(isinstance(each, int) for each in result.flat):
+        return False
+    shared: list[bool] = []
+    mapped(
+        lambda x: shared.append(isinstance(x, np.ndarray) and np.may_share_memory(x, result)), given
+    )
+    return result.flags.writeable and not any(shared)
+
+
 def _native(function: Any, /, *arguments: Any, **options: Any) -> Any:
     """A function of numpy or of Python itself."""
     given, key = (arguments, options), function if isinstance(function, Hashable) else None
     owner = function.__self__ if isinstance(function, BuiltinMethodType) else None
+    is_numpys = (getattr(function, "__module__", None) or "").startswith("numpy")
     if key is np.fromiter:
         arguments = (list(arguments[0]), *arguments[1:])
         given = arguments, options
@@ -209,11 +242,8 @@ def _native(function: Any, /, *arguments: Any, **options: Any) -> Any:
         if key in (np.empty, np.empty_like):
             return functions.dispatch(function, *arguments, **options)
         result = function(*arguments, **options)
-        is_new = key in functions.MAKING or (
-            isinstance(owner, np.ndarray) and function.__name__ in ("copy", "astype")
-        )
-        is_small = isinstance(result, np.ndarray) and result.size <= _LARGEST_LIFTED
-        return ufuncs.lift_arrays(result) if is_new and is_small else result
+        is_numpys = is_numpys or isinstance(owner, np.ndarray)
+        return lift(result) if is_numpys and _is_new(result, (owner, given)) else result
     if isinstance(owner, np.ndarray | np.generic):
         own = lift(owner)
         own.terms.flags.writeable = False
@@ -229,7 +259,7 @@ def _native(function: Any, /, *arguments: Any, **options: Any) -> Any:
         return _ON_SYMBOLS.get(key, functools.partial(_vectorized, function))(*arguments, **options)
     if isinstance(function, type) and issubclass(function, np.generic):
         return as_array(arguments[0], function)[()]
-    if (getattr(function, "__module__", None) or "").startswith("numpy"):
+    if is_numpys:
         return functions.dispatch(function, *arguments, **options)
     if hasattr(function, "cache_info"):
         return callee(function.__wrapped__)(*arguments, **options)

@@ -15,13 +15,23 @@ from npu_dv.kit.symbolic.array import Form, Partial, Symbolic
 
 UNBOUND = object()
 _ATOMS = {int, float, bool, str, bytes, type(None), range, ModuleType, np.ufunc}
-_LIBRARIES = ("npu_dv.", "numpy", "builtins", "abc", "enum", "typing", "pathlib", "logging")
+_LIBRARIES = {"npu_dv", "numpy", "builtins", "abc", "enum", "typing", "pathlib", "logging"}
 
 
 @dataclass
 class _Global:
     names: dict[str, Any]
     name: str
+
+
+@dataclass
+class _Slot:
+    owner: Any
+    name: str
+
+
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
 
 
 def contents(holder: Any) -> Any:
@@ -32,6 +42,8 @@ def contents(holder: Any) -> Any:
             return UNBOUND
     if isinstance(holder, _Global):
         return holder.names.get(holder.name, UNBOUND)
+    if isinstance(holder, _Slot):
+        return getattr(holder.owner, holder.name, UNBOUND)
     if isinstance(holder, Symbolic):
         return holder.terms.copy()
     return dict(holder) if isinstance(holder, dict) else holder.copy()
@@ -46,6 +58,10 @@ def put(holder: Any, value: Any) -> None:
         holder.names[holder.name] = value
         if value is UNBOUND:
             del holder.names[holder.name]
+    elif isinstance(holder, _Slot):
+        object.__setattr__(holder.owner, holder.name, value)
+        if value is UNBOUND:
+            object.__delattr__(holder.owner, holder.name)
     elif isinstance(holder, Symbolic | np.ndarray):
         getattr(holder, "terms", holder)[...] = value
     else:
@@ -83,7 +99,7 @@ class State:
             self.holders += [x] * (x.form is Form.ARRAY and x.terms.flags.writeable)
         elif isinstance(x, np.ndarray):
             self.holders += [x] * x.flags.writeable
-        elif isinstance(x, CellType | _Global):
+        elif isinstance(x, CellType | _Global | _Slot):
             self.holders.append(x)
             return [contents(x)]
         elif isinstance(x, tuple | list | dict | set | deque | bytearray):
@@ -99,10 +115,12 @@ class State:
         elif isinstance(x, Iterator):
             self.can_rewind = False
         elif isinstance(x, type):
-            own = [n for n in x.__mro__ if not n.__module__.startswith((*_LIBRARIES, "npu_models"))]
+            own = [n for n in x.__mro__ if _package(n) not in (*_LIBRARIES, "npu_models")]
             return [v for n in own for name, v in vars(n).items() if not name.startswith("__")]
-        elif isinstance(x, Partial) or not type(x).__module__.startswith(_LIBRARIES):
-            return getattr(x, "__dict__", None), type(x)
+        elif isinstance(x, Partial) or _package(type(x)) not in _LIBRARIES:
+            slots = (n for kind in type(x).__mro__ for n in vars(kind).get("__slots__", ()))
+            held = (_Slot(x, name) for name in slots if not name.startswith("__"))
+            return getattr(x, "__dict__", None), type(x), *held
         elif isinstance(getattr(x, "__self__", None), list | dict | set | deque | np.ndarray):
             return [x.__self__]
         return ()

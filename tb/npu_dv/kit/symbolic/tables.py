@@ -1,8 +1,8 @@
 """Any function of a few small integers, as a table of what it really gives."""
 
+import hashlib
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -58,14 +58,11 @@ def _written(row: Term, numbers: Array) -> Term:
     return among(starts)
 
 
-def _numbers(term: Any) -> Array:
-    return np.frombuffer(*term.detail)
-
-
+_CONTENTS: dict[str, Array] = {}  # by their hash, which is a term's detail
 TABLE = Kind(
     "table",
-    lambda term, row: _numbers(term).take(row, mode="clip"),
-    lambda solver, term, row: solver.vector(_written(row, _numbers(term)), term.bits),
+    lambda term, row: _CONTENTS[term.detail].take(row, mode="clip"),
+    lambda solver, term, row: solver.vector(_written(row, _CONTENTS[term.detail]), term.bits),
 )
 
 
@@ -75,5 +72,6 @@ def looked_up(keys: Sequence[Term], numbers: Array) -> Term:
         row = row * (key.hi - key.lo + 1) + (key - key.lo)
     if numbers.dtype == object or np.count_nonzero(numbers[1:] != numbers[:-1]) < _LONGEST_WRITTEN:
         return _written(row, numbers)
-    detail = numbers.tobytes(), numbers.dtype.str
+    detail = f"{numbers.dtype} {hashlib.sha256(numbers.tobytes()).hexdigest()}"
+    _CONTENTS[detail] = numbers
     return node(TABLE, (row,), int(numbers.min()), int(numbers.max()), detail)

@@ -1,6 +1,7 @@
 """Operators and ufuncs on arrays: numpy itself chooses the types."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,8 +33,25 @@ def operate(ufunc: np.ufunc, python: Callable[..., Any], *inputs: Any) -> Any:
         return NotImplemented  # Python repeats a list, or refuses
     operands = [lift(x) for x in inputs]
     if any(x.form is not Form.PYTHON for x in operands):
+        if ufunc is np.power:
+            return call(ufunc, *operands, on_arrays=_power_of(*operands))
         return dispatch(ufunc, "__call__", *operands)
     return _in_python(ufunc, operands)
+
+
+def _power_of_scalars(bases: Array, exponents: Array) -> Array:
+    return np.array(list(map(operator.pow, bases, exponents)), bases.dtype)
+
+
+def _power_by_one_number(bases: Array, exponents: Array) -> Array:
+    return bases ** exponents[0].item()
+
+
+def _power_of(base: Symbolic, exponent: Symbolic) -> Any:
+    """`**` does not always use np.power's loop, whose last bit may be another."""
+    if Form.ARRAY not in (base.form, exponent.form):
+        return _power_of_scalars
+    return _power_by_one_number if exponent.is_constant and not exponent.ndim else None
 
 
 def lift_arrays(x: Any) -> Any:
@@ -60,7 +78,12 @@ def _in_python(ufunc: Any, operands: list[Symbolic]) -> Any:
     if is_real:
         ufunc.resolve_dtypes((source,) * ufunc.nin + (None,) * ufunc.nout)
     loop = (source,) * ufunc.nin + (target,) * ufunc.nout
-    results = _looped(ufunc, loop, [cast(x, source).terms for x in operands])
+    results = _looped(
+        ufunc,
+        loop,
+        [cast(x, source).terms for x in operands],
+        _power_of_scalars if ufunc is np.power else None,
+    )
     return _one([Symbolic(wrapped(n.item(), target), target, Form.PYTHON) for n in results])
 
 
@@ -75,12 +98,14 @@ def _one(results: list[Symbolic]) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _looped(ufunc: np.ufunc, loop: Sequence[DType], operands: list[Array]) -> list[Array]:
+def _looped(
+    ufunc: np.ufunc, loop: Sequence[DType], operands: list[Array], on_arrays: Any
+) -> list[Array]:
     has_floats = any(map(is_float, loop))
 
     def one(*terms: Term) -> Any:
         results = None if has_floats else integers.apply(ufunc, loop[0], *terms)
-        return iter(results or reals.apply(ufunc, tuple(loop), *terms))
+        return iter(results or reals.apply(ufunc, tuple(loop), *terms, on_arrays=on_arrays))
 
     found = each(one, *operands)
     return [each(next, found) for _ in range(ufunc.nout)]
@@ -103,12 +128,14 @@ def _loop_of(ufunc: Any, operands: list[Symbolic], dtype: Any) -> tuple[DType, .
     return ufunc.resolve_dtypes((*map(kind, operands), *(None,) * ufunc.nout), **options)
 
 
-def call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None) -> Any:
+def call(ufunc: np.ufunc, *inputs: Any, dtype: Any = None, on_arrays: Any = None) -> Any:
     operands = [lift(x) for x in inputs]
     loop = _loop_of(ufunc, operands, dtype)
     terms = [cast(x, own).terms for x, own in zip(operands, loop, strict=False)]
     results, either = [], any(x.form is Form.EITHER for x in operands)
-    for found, target in zip(_looped(ufunc, loop, terms), loop[ufunc.nin :], strict=True):
+    for found, target in zip(
+        _looped(ufunc, loop, terms, on_arrays), loop[ufunc.nin :], strict=True
+    ):
         form = Form.ARRAY if found.ndim else Form.SCALAR
         if either:
             form = _checked_both_ways(operands, found, target) or form
@@ -172,7 +199,7 @@ def accumulate(ufunc: np.ufunc, x: Any, axis: int = 0, dtype: Any = None) -> Sym
     result = cast(x, ufunc.accumulate(x.example(), axis, dtype).dtype)
     rows = result.with_terms(np.moveaxis(result.terms, axis, 0))
     for n in range(1, len(rows)):
-        rows[n] = call(ufunc, rows[n - 1], rows[n])
+        rows[n, None] = call(ufunc, rows[n - 1, None], rows[n, None])
     return result
 
 

@@ -48,6 +48,7 @@ class Following:
     waiting: list[list[Way]] = field(default_factory=list)
     answers: dict[Term, bool] = field(default_factory=dict)
     runs: int = 0
+    plain_turns: dict[Any, float] = field(default_factory=dict)  # of each loop, without a branch
     aliases: dict[int, list[Any]] = field(default_factory=dict)
     unknowns: dict[Term, CannotFollowError] = field(default_factory=dict)
 
