@@ -8,7 +8,7 @@ from npu_models.numerics.arrays import Array, Shape
 from npu_models.numerics.floats import quietly
 from npu_models.vector.formats import Format
 
-FRACTION, INFINITY = 2**23 - 1, 0x7F80_0000
+FRACTION, ONE, INFINITY = 2**23 - 1, 0x3F80_0000, 0x7F80_0000
 
 
 def one_of(draw: OperatorDraw, shape: Shape, *options: Array | int) -> Array:
@@ -83,6 +83,31 @@ def _past_a_tie(draw: OperatorDraw, shape: Shape) -> tuple[Array, Array]:
         for each in (odd, low_half * inverse)
     )
     return a, b
+
+
+def sticky_addends() -> Array:
+    """Pairs whose sum is a tie but for one bit, for every such bit at every alignment."""
+    return np.array(
+        [
+            (ONE | 1 << 22, ONE - (gap << 23) | (1 << gap - 1 | 1 << lone) & FRACTION)
+            for gap in range(2, 25)
+            for lone in range(gap - 1)
+        ]
+    )
+
+
+def sticky_factors() -> Array:
+    """Likewise for products: in the low half, and then in the high half of a subnormal."""
+    low = [(ONE | 2, ONE | 1 << 21 | 1 << lone) for lone in range(1, 21)]
+    tiny = [((52 << 23) | 1 << lone, 52 << 23) for lone in range(23)]  # 2^-75, twice
+    return np.array([*low, *tiny])
+
+
+def nearly_special() -> Array:
+    """Pairs of zero or infinity, and a number that is one bit from either."""
+    lone = 1 << np.arange(31)
+    pairs = np.array([(n, x) for n in (0, INFINITY) for x in (*lone, *lone[:23] | INFINITY)])
+    return np.vstack([pairs, pairs[:, ::-1]])
 
 
 def scalings(draw: OperatorDraw, shape: Shape) -> tuple[Array, Array]:

@@ -156,6 +156,11 @@ class VpuBlock(Block, OperatorBench):
         words *= draw.integers(0, 3, words.shape) > 0
         return Operation(LaneProgram(np.array(program, np.int64)), (words.astype(np.int8),))
 
+    def _in_every_lane(self, draw: OperatorDraw, pairs: Array, *codes: Code) -> Operations:
+        if draw.once("in every lane") and not draw.small:
+            operands = (each[:, None].repeat(self.lanes, 1) for each in pairs.astype(np.uint32).T)
+            yield run_program(each_stored(codes, 2), *operands)
+
     @test
     def random(self, draw: OperatorDraw) -> Operations:
         """Any instructions on any registers, each close behind the one that it depends on."""
@@ -168,12 +173,14 @@ class VpuBlock(Block, OperatorBench):
         """Every alignment, cancellation to every depth, ties, and both ends of the range."""
         program = each_stored((Code.ADD, Code.SUBTRACT), 2)
         yield run_program(program, *floats.addends(draw, self._shape(draw, 600)))
+        yield from self._in_every_lane(draw, floats.sticky_addends(), Code.ADD, Code.SUBTRACT)
 
     @test
     def products(self, draw: OperatorDraw) -> Operations:
         """Ties, lone sticky bits, subnormal operands and results, and overflow."""
         program = each_stored((Code.MULTIPLY,), 2)
         yield run_program(program, *floats.factors(draw, self._shape(draw, 800)))
+        yield from self._in_every_lane(draw, floats.sticky_factors(), Code.MULTIPLY)
 
     @test
     def specials(self, draw: OperatorDraw) -> Operations:
@@ -184,12 +191,8 @@ class VpuBlock(Block, OperatorBench):
         lanes = np.stack([draw.rng.permutation(pairs) for _ in range(self.lanes)], axis=1)
         a, b = np.moveaxis(lanes[: draw.size(None, 2)], -1, 0)
         yield run_program(each_stored([code for code in COMPUTING if code.operands == 2], 2), a, b)
-        if draw.once("one bit from a special value") and not draw.small:
-            lone, ends = 1 << np.arange(31), (0, floats.INFINITY)
-            pairs = np.array(list(itertools.product(ends, [*lone, *lone[:23] | floats.INFINITY])))
-            a, b = np.vstack([pairs, pairs[:, ::-1]]).astype(np.uint32).T[..., None]
-            codes = (Code.ADD, Code.MULTIPLY, Code.LESS, Code.EQUAL)
-            yield run_program(each_stored(codes, 2), *(x.repeat(self.lanes, 1) for x in (a, b)))
+        codes = (Code.ADD, Code.MULTIPLY, Code.LESS, Code.EQUAL)
+        yield from self._in_every_lane(draw, floats.nearly_special(), *codes)
 
     @test
     def exponents(self, draw: OperatorDraw) -> Operations:
