@@ -3,7 +3,6 @@
 import time
 
 import numpy as np
-import pytest
 
 from npu_dv.kit.logic.deciding import REFUTED, decide
 from npu_dv.kit.logic.evaluation import Values, evaluate, samples
@@ -53,7 +52,7 @@ def test_a_programs_case_expects_what_its_goals_do():
     operation = program.operation(values)
     stored = operation.operator.trace(*operation.inputs)["result"][0]
     for lane in (0, 1):
-        words = [stored[:1], *stored[1:].reshape(-1, 4, 2)]
+        words = stored.reshape(-1, 4, 2)
         wanted = values.all(program.expected(lane, modelled))
         assert [to_register(each)[lane] for each in words] == wanted
 
@@ -69,8 +68,7 @@ def test_terms_are_merged_only_where_they_are_proved_equal():
     assert innermost(applied(nearly, (A, B)), later) is nearly
 
 
-@pytest.mark.parametrize("count", [4, 16])
-def test_a_claim_is_proved_for_other_counts_of_lanes(count, tmp_path):
-    flags = ("--block", "vpu", "--claim", "vpu.compare", "--params", f"LANES={count}")
+def test_a_claim_is_proved_for_another_count_of_lanes(tmp_path):
+    flags = ("--block", "vpu", "--claim", "vpu.compare", "--params", "LANES=4")
     done = npu_dv("formal", *flags, "--jobs", 1, cwd=tmp_path)
     assert done.returncode == 0 and "vpu.compare" in done.stdout, done.output

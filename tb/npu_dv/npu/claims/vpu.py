@@ -15,7 +15,7 @@ from npu_dv.kit.logic.float_formats import BEYOND_THEORY, FLOAT32, format_of
 from npu_dv.kit.logic.terms import TRUE, Term, any_of, eq, variable
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Machine
-from npu_dv.kit.prove.streaming import FULL_RATE, Pace, bursts
+from npu_dv.kit.prove.streaming import FULL_RATE, HELD_UP, Pace, bursts
 from npu_dv.npu.blocks.vpu import VpuBlock
 from npu_dv.npu.claims import vpu_ieee
 from npu_dv.npu.claims.vpu_instruction import Cases, OneInstruction, as_a_whole, in_lane
@@ -45,7 +45,10 @@ ENUMERATED = (
     "input by enumeration"
 )
 COMMUTES = "fp.add(b, a), as fp.add(a, b), which the theory defines by the sum of the two reals"
-ONE_PROGRAM = "one program, with any words and immediates, in which each operand waits for a result"
+SOME_PROGRAMS = (
+    "some programs, with any words and immediates: each operand waits for a result, and each "
+    "operation is stalled in each stage"
+)
 Function = Callable[[Code, Format], Term]
 
 
@@ -87,10 +90,7 @@ def _any_target(subject: Subject, lanes: int) -> Iterator[Goal]:
 def _close_behind(lanes: int) -> Program:
     program = Program(lanes)
     program.load(0, 1, 2)
-    # When the output refuses this beat, each stage holds a product.
-    program.add(Code.STORE, a=0, format=Format.BOOL)
-    for n in range(STAGES):
-        program.add(Code.MULTIPLY, target=8 + n, a=n, b=(n + 1) % 3)
+    program.add(Code.MULTIPLY, target=10, a=0, b=1)
     program.add(Code.NARROW, target=11, a=1, format=Format.FP16)
     program.add(Code.EXPONENT, target=12, a=2)
     program.add(Code.ADD, target=13, a=2, b=0)
@@ -102,8 +102,19 @@ def _close_behind(lanes: int) -> Program:
             program.add(Code.INT_ADD, target=7, a=0)
         program.add(Code.SELECT, target=6, **{"a": 0, "b": 1, "c": 2} | {operand: 3})
         program.add(Code.STORE, a=6, format=Format.FP32)
-    for each in range(7, 14):
-        program.add(Code.STORE if each < 13 else Code.FINISH, a=each, format=Format.FP32)
+    program.finish(7, 10, 11, 12, 13)
+    return program
+
+
+def _stalled(lanes: int, code: Code) -> Program:
+    """When the output refuses the second beat, each stage holds this operation."""
+    program = Program(lanes)
+    program.load(0, 1, 2)
+    for each in (0, 1):
+        program.add(Code.STORE, a=each, format=Format.BOOL)
+    for n in range(STAGES):
+        program.add(code, target=3 + n, a=n, b=(n + 1) % 3, c=(n + 2) % 3, format=Format.FP16)
+    program.finish(*([0] if code is Code.STORE else range(3, 3 + STAGES)))
     return program
 
 
@@ -118,6 +129,8 @@ def _as_when_alone(subject: Subject, lanes: int) -> Iterator[Goal]:
     goals, assumption = bursts(subject.machine(), partial(_gives, _close_behind(lanes), of_lane))
     subject.assumes.append(assumption)
     yield from goals
+    for code in (each for each in Code if each <= Code.STORE):
+        yield from _gives(_stalled(lanes, code), of_lane, subject.machine(), HELD_UP)
 
 
 def _gives(
@@ -181,4 +194,4 @@ def claims(bench: VpuBlock) -> Iterator[Claim]:
     says = "A result changes its target, and no other register."
     yield claim("registers", says, _any_target, quick=True)
     says = "Instructions that follow closely, wait or are stalled give what each does alone."
-    yield claim("pipeline", says, _as_when_alone, assumes=(ONE_PROGRAM,))
+    yield claim("pipeline", says, _as_when_alone, assumes=(SOME_PROGRAMS,))

@@ -101,8 +101,7 @@ class OneInstruction:
         own = program.add(self.code, target=target, **fields)
         if self.code is not Code.FINISH:
             program.let_settle()
-            stored = NO_REGISTER if self.code is Code.STORE else target
-            program.add(Code.FINISH, a=stored, format=Format.FP32)
+            program.finish(NO_REGISTER if self.code is Code.STORE else target)
         (got, *_), framed = program.run(self.subject.machine())
         names, deadline = (own.a, own.b, own.c)[: self.code.operands], self.subject.deadline
         for lane, function in enumerate(self.functions):

@@ -67,6 +67,11 @@ class Program:
         for each in targets:
             self.add(Code.LOAD, target=each, format=Format.FP32)
 
+    def finish(self, *stored: Any) -> None:
+        for each in stored[:-1]:
+            self.add(Code.STORE, a=each, format=Format.FP32)
+        self.add(Code.FINISH, a=stored[-1], format=Format.FP32)
+
     def let_settle(self) -> None:
         """The next may then name any register, and the handshakes still depend on no term."""
         for _ in range(STAGES):
@@ -147,5 +152,5 @@ def plainest_program(code: Code, format: Format, lanes: int) -> Program:
     names = dict(zip("abc", range(code.operands), strict=False))
     program.add(Code.FINISH if code in STORES else code, target=3, format=format, **names)
     if code not in STORES:
-        program.add(Code.FINISH, a=3, format=Format.FP32)
+        program.finish(3)
     return program
