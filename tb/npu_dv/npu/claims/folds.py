@@ -27,8 +27,8 @@ from npu_models.numerics.arrays import INT8, Array
 
 FIRST = "first_q"
 SETTINGS = "a packet's settings are within their documented ranges, and the same on every beat"
-SECONDS_TO_SIMPLIFY = 5
 ROOMY = MOST_POOL_TAPS - 1000  # a count after which some more beats can show an error
+SECONDS_BY_COUNT = {4: 1, 300: 1, ROOMY: 3, MOST_POOL_TAPS: 20}  # to find a state of no more beats
 
 
 class State(NamedTuple):
@@ -208,10 +208,11 @@ class Fold(Packet):
         involved = set(variables(goal.holds))
         states = [each for each in self.before if each.running in involved]
         failing = all_of(goal.given, not_(goal.holds), *map(self.reachable, states))
-        for most in (4, 300, ROOMY, MOST_POOL_TAPS) if states else ():
+        for most, seconds in SECONDS_BY_COUNT.items() if states else ():
+            if values[wish := failing & le(states[0].taps, most)]:
+                break
             with suppress(TimeoutError):
-                wish = failing & le(states[0].taps, most)
-                if found := witness(wish, SECONDS_TO_SIMPLIFY):
+                if found := witness(wish, seconds):
                     return Values(values.numbers | found.numbers)
         return values
 
