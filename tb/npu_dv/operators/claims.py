@@ -49,7 +49,7 @@ def claims(bench: OperatorBench) -> Iterator[Claim]:
     flag = ", and so is its fault flag" * bench.reports_faults
     for name, (what, mode) in (_requants if bench.name == "requant" else _eltwises)(bench).items():
         says = f"Each lane's {what} is the reference's{flag}"
-        slow = bench.name == "eltwise" and name not in ("clamp", "mul")
+        slow = bench.name == "eltwise" and name not in ("add", "clamp", "prelu")
         yield Claim(f"{bench.name}.{name}", says, partial(_goals, mode), assumes, quick=not slow)
 
 

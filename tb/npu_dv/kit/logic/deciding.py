@@ -10,14 +10,14 @@ from npu_dv.kit.logic import enumeration, kinds, sharing
 from npu_dv.kit.logic.evaluation import Values, evaluate, samples
 from npu_dv.kit.logic.realizing import realized
 from npu_dv.kit.logic.solver import Solver
+from npu_dv.kit.logic.splitting import cases
+from npu_dv.kit.logic.sweeping import swept
 from npu_dv.kit.logic.terms import FALSE, Term, not_
 from npu_dv.kit.logic.walking import variables
 from npu_models.numerics.arrays import Array
 
 PROVED, REFUTED, NOT_PROVED = "proved", "refuted", "not proved"
 SAMPLES = 2048
-# In sharing.cost: what a solver passes with ease, and what it may
-EASY, SMALL = 100, 300
 QUICK_ENUMERATION = 0.2
 OUT_OF_TIME = "time ran out"
 NO_OPERANDS = f"{OUT_OF_TIME}; it fails for some product, but no operands were found that give it"
@@ -50,14 +50,12 @@ def decide(given: Term, holds: Term, seconds: float, enumerating: bool = False) 
     if (failing := given & not_(holds)) is FALSE:
         return Verdict(PROVED)
     deadline, drawn = time.process_time() + seconds, samples(variables(given, holds), SAMPLES, 1)
-    met, failed = evaluate([given, failing], drawn)
-    if (hits := np.flatnonzero(failed)).size:
+    if (hits := np.flatnonzero(evaluate([failing], drawn)[0])).size:
         return Verdict(REFUTED, Values({each: int(x[hits[0]]) for each, x in drawn.items()}))
     effort, verdict = enumeration.feasible(given, holds), Verdict(NOT_PROVED, how=(OUT_OF_TIME,))
     if effort is None or not (enumerating or effort < QUICK_ENUMERATION):
         share = seconds if effort is None or effort > seconds else min(seconds / 3, 1 + effort)
-        legal = {each: x[met != 0] for each, x in drawn.items()}
-        verdict = _solved(given, holds, legal, time.process_time() + share)
+        verdict = _by_cases(given, holds, drawn, time.process_time() + share)
     if verdict.result == NOT_PROVED and effort is not None:
         try:
             values = enumeration.counterexample(given, holds, deadline)
@@ -69,21 +67,49 @@ def decide(given: Term, holds: Term, seconds: float, enumerating: bool = False) 
     return verdict
 
 
+def _meeting(premise: Term, drawn: Mapping[Term, Array]) -> dict[Term, Array]:
+    """Samples that do. Where those are rare, more are drawn."""
+    met = np.flatnonzero(evaluate([premise], drawn)[0])
+    if met.size < SAMPLES // 2 and sharing.hard_terms(premise):
+        drawn = samples(drawn, 8 * SAMPLES, 2)
+        met = np.flatnonzero(evaluate([premise], drawn)[0])
+    return {each: x[met[: SAMPLES // 2]] for each, x in drawn.items()}
+
+
+def _by_cases(given: Term, holds: Term, drawn: Mapping[Term, Array], deadline: float) -> Verdict:
+    how: dict[str, None] = {}
+    for premise, cause, conclusion in cases(given, holds):
+        verdict = _solved(premise & cause, conclusion, _meeting(premise, drawn), deadline)
+        if verdict.result != PROVED:
+            return verdict
+        how |= dict.fromkeys(verdict.how)
+    return Verdict(PROVED, how=tuple(how))
+
+
 def _solved(given: Term, holds: Term, legal: Mapping[Term, Array], deadline: float) -> Verdict:
     """With ever less cut out, as each cut only adds behaviours."""
-    given, holds, merged = sharing.shared(given, holds, legal, deadline)
+    given, holds, anchors = swept(given, holds, legal, deadline)
+    merged = {each for each in anchors if each.kind in sharing.HARD}
     failing, why = given & not_(holds), OUT_OF_TIME
     hard = sharing.hard_terms(failing)
     congruences = list(sharing.congruences(hard, legal))
     paired = merged.union(*(each[:2] for each in congruences))
-    cut = [n for n in hard if n in paired or (n.kind is kinds.MULTIPLY and sharing.cost(n) > EASY)]
-    large = [each for each in cut if sharing.cost(each) > SMALL]
+    cut = [
+        n
+        for n in hard
+        if n in paired or (n.kind is kinds.MULTIPLY and sharing.cost(n) > sharing.EASY)
+    ]
+    large = [each for each in cut if sharing.cost(each) > sharing.SMALL]
     how = tuple({_CUTS[each.kind]: 0 for each in (*merged, *cut)})
 
     def until(share: float) -> float:
         return (now := time.process_time()) + (deadline - now) * share
 
-    for stage in [cut] * bool(cut) + [large] * (0 < len(large) < len(cut)):
+    stages = [cut] * bool(cut) + [large] * (0 < len(large) < len(cut))
+    for stage in stages * bool(anchors - merged):
+        if Solver(until(0.15), anchors.difference(merged).union(stage)).check(failing) is False:
+            return Verdict(PROVED, how=how)
+    for stage in stages:
         solver = Solver(until(0.7), stage)
         for each in (failing, *(lemma for *_, lemma in congruences)):
             solver.require(each)

@@ -9,13 +9,14 @@ from npu_dv.kit.logic.evaluation import evaluate
 from npu_dv.kit.logic.terms import Term, all_of
 from npu_dv.kit.logic.walking import conjuncts, ordered, substituted, variables
 
-MOST_TRIED = 4096
+MOST_TRIED, FEW = 4096, 32  # values of a variable: under a condition, and under none
 
 
 def narrowed(given: Term, holds: Term) -> tuple[Term, Term]:
     """A goal that is true if, and for a premise that can be met only if, this one is."""
     supports = {each: set(variables(each)) for each in conjuncts(given)}
-    alone = defaultdict(list)
+    alone: dict[Term, list[Term]] = defaultdict(list)
+    alone |= {each: [] for each in variables(holds) if 1 < each.hi - each.lo < FEW}
     for condition, support in supports.items():
         for only in support if len(support) == 1 else ():
             alone[only].append(condition)

@@ -5,24 +5,21 @@ comes only from a `*` in the source, which Yosys reads as one cell.
 """
 
 import itertools
-import time
 from collections.abc import Collection, Iterator, Mapping
-
-import numpy as np
 
 from npu_dv.kit.logic import kinds
 from npu_dv.kit.logic.evaluation import evaluate
-from npu_dv.kit.logic.solver import Solver
 from npu_dv.kit.logic.terms import Term, absolute, all_of, eq, implies, lt, ne, not_
-from npu_dv.kit.logic.walking import ordered, substituted
+from npu_dv.kit.logic.walking import ordered
 from npu_models.numerics.arrays import Array
 
+EASY, SMALL = 100, 300  # costs: what a solver passes with ease, and what it may
 MOST_PAIRED = 64  # of the hard terms, as pairs grow with the square
-_HARD = (kinds.MULTIPLY, kinds.DIVIDE, kinds.REMAINDER)
+HARD = (kinds.MULTIPLY, kinds.DIVIDE, kinds.REMAINDER)
 
 
 def hard_terms(*roots: Term) -> list[Term]:
-    return [each for each in ordered(*roots) if each.kind in _HARD]
+    return [each for each in ordered(*roots) if each.kind in HARD]
 
 
 def cost(term: Term) -> int:
@@ -32,7 +29,7 @@ def cost(term: Term) -> int:
     return a.bits * (rows or b.bits)
 
 
-def _orders(term: Term) -> list[tuple[Term, ...]]:
+def orders(term: Term) -> list[tuple[Term, ...]]:
     return [term.args, term.args[::-1]] if term.kind is kinds.MULTIPLY else [term.args]
 
 
@@ -41,50 +38,13 @@ def _signatures(terms: Collection[Term], drawn: Mapping[Term, Array]) -> dict[Te
     return dict(zip(wanted, evaluate(wanted, drawn), strict=True))
 
 
-def shared(
-    given: Term, holds: Term, drawn: Mapping[Term, Array], deadline: float
-) -> tuple[Term, Term, set[Term]]:
-    """The goal with one term for each two whose operands are proved equal, and those terms.
-
-    `drawn` meets `given`, and only suggests the pairs.
-    """
-    kept: list[Term] = []
-    merged: set[Term] = set()
-    seen = _signatures(pending := hard_terms(given, holds), drawn)
-    while pending:
-        term = pending.pop(0)
-        twin = next((n for n in kept if _is_twin(term, n, given, seen, deadline)), None)
-        if twin is None:
-            kept.append(term)
-            continue
-        merged.add(twin)
-        # Only under the premise are they equal, so that must stay as it is.
-        (holds,) = substituted([holds], {term: twin})
-        pending = [each for each in hard_terms(holds) if each not in kept and each is not term]
-        seen |= _signatures([each for each in pending if each not in seen], drawn)
-        kept.append(term)
-    return given, holds, merged
-
-
-def _is_twin(
-    term: Term, other: Term, given: Term, seen: Mapping[Term, Array], deadline: float
-) -> bool:
-    for args in _orders(other) if term.kind is other.kind else ():
-        pairs = list(zip(term.args, args, strict=True))
-        if all(np.array_equal(seen[a], seen[b]) for a, b in pairs):
-            differ, now = not_(all_of(*itertools.starmap(eq, pairs))), time.process_time()
-            solver = Solver(now + (deadline - now) / 4, hard_terms(given, differ))
-            return solver.check(given, differ) is False
-    return False
-
-
 def congruences(terms: Collection[Term], drawn: Mapping[Term, Array]) -> Iterator[tuple[Term, ...]]:
     """Two terms, and that they agree wherever their operands do, for each two that ever did."""
     seen = _signatures(terms := list(terms)[:MOST_PAIRED], drawn)
     for p, q in itertools.combinations(terms, 2):
         signs = (1, -1) if p.kind is kinds.MULTIPLY else (1,)
-        orders = dict.fromkeys(_orders(q) if p.kind is q.kind else ())
-        for (c, d), first, second in itertools.product(orders, signs, signs):
+        ways = dict.fromkeys(orders(q) if p.kind is q.kind else ())
+        for (c, d), first, second in itertools.product(ways, signs, signs):
             a, b = p.args
             met = (seen[a] == first * seen[c]) & (seen[b] == second * seen[d])
             telling = (abs(seen[a]) > 2) & (abs(seen[b]) > 2) & (seen[a] != seen[b]) | (a is b)
@@ -102,7 +62,7 @@ def sign_rule(product: Term) -> Term:
 def size_rule(product: Term) -> Term:
     """Each operand's leading one bounds the product within a factor of two."""
     rules, size = [], absolute(product)
-    for x, other in (map(absolute, order) for order in _orders(product)):
+    for x, other in (map(absolute, order) for order in orders(product)):
         for place in range(x.bits):
             within = not_(lt(size, other << place)) & lt(size, (other << place + 1) + 1)
             rules.append(ne(x >> place, 1) | within)

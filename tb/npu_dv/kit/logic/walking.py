@@ -52,13 +52,14 @@ def variables(*roots: Term) -> list[Term]:
     return [each for each in ordered(*roots) if each.kind is kinds.VARIABLE]
 
 
-def conjuncts(condition: Term) -> list[Term]:
+def conjuncts(condition: Term, kind: kinds.Kind = kinds.AND) -> list[Term]:
+    """With OR, the disjuncts."""
     found, pending = {}, [condition]
     while pending:
         term = pending.pop()
-        if term.kind is kinds.AND and all(each.is_truth for each in term.args):
+        if term.kind is kind and all(each.is_truth for each in term.args):
             pending += reversed(term.args)
-        elif term is not terms.TRUE:
+        elif term is not terms.constant(kind is kinds.AND):
             found[term] = True
     return list(found)
 
@@ -68,11 +69,13 @@ def substituted(roots: Sequence[Term], changes: Mapping[Term, Term | int]) -> li
     for term in ordered(*roots, stopping=changes):
         if term not in made:
             args = tuple(made[each] for each in term.args)
-            made[term] = term if args == term.args else _rebuilt(term, args)
+            made[term] = rebuilt(term, args)
     return [made[each] for each in roots]
 
 
-def _rebuilt(term: Term, args: tuple[Term, ...]) -> Term:
+def rebuilt(term: Term, args: tuple[Term, ...]) -> Term:
+    if args == term.args:
+        return term
     if builder := _BUILDERS.get(term.kind):
         return builder(*args, *term.detail)
     if all(each.kind is kinds.CONSTANT for each in args):
