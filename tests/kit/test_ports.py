@@ -223,6 +223,12 @@ def test_what_yosys_rejects_is_named(designs):
 
 
 def test_no_handshake_is_nothing_to_prove_and_not_a_proof(designs):
+    edit(
+        designs,
+        "benches.py",
+        "class Magnitude(Bench):",
+        "class Magnitude(Bench):\n    keeps_state = True",
+    )
     done = npu_dv("formal", "--design", "benches.py", "--block", "magnitude", cwd=designs)
     assert "NOTHING TO PROVE" in done.stdout and "PASSED" not in done.stdout
 

@@ -207,3 +207,20 @@ class Divided(Bench):
     def reference(self, a, b):
         quotient = np.sign(a) * (abs(a) // np.maximum(b, 1))
         return {"q": np.ma.masked_where(b == 0, quotient), "fault": b == 0}
+
+
+class Hurried(Bench):
+    """Its latency depends on its input."""
+
+    design = design(
+        "hurried",
+        clock="clk",
+        reset="rst_n",
+        inputs={"x": Pins(start="start", x=Unsigned("x"))},
+        outputs={"y": Pins(done="done", y=Unsigned("y"))},
+    )
+
+    def reference(self, x):
+        for _ in range(5):
+            x = np.where(x < 2**20, x * 16, x)
+        return x

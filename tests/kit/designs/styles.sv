@@ -152,3 +152,16 @@ module divided #(parameter int NEEDLE = 0) (
   assign fault = b == 0;
   assign q = fault ? a : a / $signed({8'd0, b}) + $signed(16'(NEEDLE != 0 && a == -12345 && b == 67));
 endmodule
+
+module hurried #(parameter int NEEDLE = 0) (
+    input logic clk, rst_n, start, input logic [23:0] x, output logic done, output logic [23:0] y
+);
+  logic busy;
+  wire ends = y[23:20] != 0 || y == 0 || NEEDLE != 0 && x == 24'h012345;
+  assign done = busy && ends;
+  always_ff @(posedge clk) begin
+    if (start) y <= x;
+    else if (busy && !ends) y <= y << 4;
+    busy <= rst_n && (start || busy && !ends);
+  end
+endmodule

@@ -16,8 +16,10 @@ from npu_dv.kit.prove.beat_claim_scope import require_one_beat_function
 from npu_dv.kit.prove.beat_claim_settings import configuring
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Beat, Machine
-from npu_dv.kit.prove.streaming import Pace, bursts, exchange
+from npu_dv.kit.prove.streaming import SPARE_CYCLES, Pace, bursts, exchange
 from npu_dv.kit.symbolic.tables import TABLE
+
+_SECONDS_FOR_CONTROL = 5
 
 
 def claims(bench: Bench) -> Iterator[Claim]:
@@ -79,10 +81,18 @@ def _goals(subject: Subject) -> list[Goal]:
         written = all_of(*(exchange(machine, *step).complete for step in steps))
         for _ in range(SETTINGS_SETTLE_CYCLES if steps else 0):
             machine.cycle()
-        done = exchange(machine, sends, {name: len(beats) for name, beats in due.items()}, pace)
+        wanted = {name: len(beats) for name, beats in due.items()}
+        done = exchange(machine, sends, wanted, pace, inputs.legal)
+        if machine.has_symbolic_handshakes:
+            for _ in range(SPARE_CYCLES):
+                machine.cycle()
+            machine.fix_constants(inputs.legal, _SECONDS_FOR_CONTROL)
         goals = {"each setting is taken": written, "each beat has one result": done.complete}
         for name, beats in due.items():
-            for at, (own, got) in enumerate(zip(beats, done.received[name], strict=True)):
+            # The last beat first: what went before it is known, so its counterexample replays.
+            for at, (own, got) in reversed(
+                [*enumerate(zip(beats, done.received[name], strict=True))]
+            ):
                 goals |= {f"{n.label} in beat {at} of {name}": n.holds(got) for n in own}
         return [
             Goal(f"{label}, {pace.name}", holds, inputs.legal, cases, _has_long_table(holds))

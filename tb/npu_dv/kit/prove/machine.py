@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from npu_dv.kit.logic.constants import constants_among
 from npu_dv.kit.logic.deciding import OUT_OF_TIME
 from npu_dv.kit.logic.terms import FALSE, TRUE, Term, constant
 from npu_dv.kit.ports.channel import Channel
@@ -135,6 +136,18 @@ class Machine:
             for place, bits in self._state.values.items()
             if any(isinstance(each, int) for each in bits)
         )
+
+    def fix_constants(self, given: Term, seconds: float) -> None:
+        """Register bits that are proved to have one value now become constants.
+
+        After handshakes that depend on the data, an idle design's control does not fold by itself.
+        """
+        held = self._state.values
+        bits = {n: word((n,)) for own in held.values() for n in own if not isinstance(n, int)}
+        found = constants_among(list(bits.values()), given, seconds)
+        known: dict[Bit, Bit] = {bit: found[term] for bit, term in bits.items() if term in found}
+        changes = {at: tuple(known.get(n, n) for n in own) for at, own in held.items()}
+        self._state = self._state.with_values(changes)
 
     def forget(self, kept: Control | None = None) -> None:
         """Every bit becomes unknown that is not constant now and, if given, in `kept`."""

@@ -1,12 +1,14 @@
 """Sends beats through a machine, and covers every burst that may have come before."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from npu_dv.kit.logic.evaluation import evaluate, samples
-from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, eq, ite, le, lt, select
+from npu_dv.kit.logic.deciding import OUT_OF_TIME, witness
+from npu_dv.kit.logic.evaluation import Values, evaluate, samples
+from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, eq, ite, le, lt, not_, select
 from npu_dv.kit.logic.walking import variables
-from npu_dv.kit.prove.claim import Goal
+from npu_dv.kit.prove.claim import Goal, NotProvedError
 from npu_dv.kit.prove.machine import Beat, Control, Machine, agreement, lanes_of
 
 # Without a beat: where the handshakes are certain, and where they depend on the data
@@ -43,16 +45,25 @@ def exchange(
     sends: Mapping[str, Sequence[Beat]],
     wanted: Mapping[str, int],
     pace: Pace = FULL_RATE,
+    given: Term | None = None,
 ) -> Exchange:
-    """Runs until all are taken and the wanted have come. If they never do, they are anything."""
+    """Runs until all are taken and the wanted have come. If they never do, they are anything.
+
+    With `given`, it also waits for the slowest inputs that meet it, however rare they are.
+    """
     due = {name: len(beats) for name, beats in sends.items()} | dict(wanted)
     counts, resting = dict.fromkeys(due, FALSE), dict.fromkeys(sends, 0)
     received: dict[str, dict[int, dict[str, list[Term]]]] = {name: {} for name in wanted}
     held, waited, spare, cycle = -1, 0, SPARE_CYCLES, None
+    slowest: Values | None = None
     while (done := all_of(*(le(due[n], counts[n]) for n in due))) is not TRUE:
         symbolic = any(each.value is None for each in counts.values())
         machine.has_symbolic_handshakes |= symbolic
         spare -= done is not FALSE and _holds_on_samples(done)
+        if spare < 0 and given is not None:
+            if slowest is None or slowest[done]:
+                slowest = _slower(given & not_(done), machine.deadline)
+            spare += slowest is not None
         if waited > (SYMBOLIC_PATIENCE if symbolic else PATIENCE) or spare < 0:
             break
         offers = {n: _offer(sends[n], counts[n]) for n in sends if counts[n].lo < due[n]}
@@ -77,6 +88,13 @@ def exchange(
 
 def _holds_on_samples(condition: Term) -> bool:
     return bool(evaluate([condition], samples(variables(condition), 256, 1))[0].all())
+
+
+def _slower(unfinished: Term, deadline: float) -> Values | None:
+    try:
+        return witness(unfinished, min(deadline - time.process_time(), 10**6))
+    except TimeoutError:
+        raise NotProvedError(OUT_OF_TIME) from None
 
 
 def _offer(beats: Sequence[Beat], index: Term) -> Beat:
