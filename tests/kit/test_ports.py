@@ -187,7 +187,8 @@ def test_a_memory_file_outside_the_benchs_folder(designs):
 
 @pytest.mark.parametrize("command", ["formal", "synth"])
 def test_yosys_takes_every_kind_of_port(designs, command):
-    done = npu_dv(command, "--design", "benches.py", cwd=designs)
+    only = ("--claim", "*_stream") * (command == "formal")
+    done = npu_dv(command, "--design", "benches.py", *only, cwd=designs)
     assert done.returncode == 0, done.output
 
 

@@ -3,17 +3,29 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from npu_dv.commands.suites import users_suite
+from npu_dv.kit.logic.evaluation import evaluate, samples
+from npu_dv.kit.logic.sums import with_sums_in_order
+from npu_dv.kit.logic.terms import maximum, variable, wrap
 from npu_dv.kit.prove.beat_claim import claims
 from npu_dv.kit.prove.claim import NoClaimError
 from support import ROOT, copied, edit, npu_dv, some_long
 
 STYLES = [
     *("leaky", "digits", "wrapping", "looped", "tree", "dotted", "tabled", "evened", "scaled"),
-    *("squashed", "normalized", "divided", "hurried"),
+    *("squashed", "normalized", "divided", "hurried", "summed"),
 ]
-QUICK = ("leaky", "looped", "dotted", "squashed")
+QUICK = ("leaky", "looped", "summed")
+SUMS = [
+    lambda a, b: a + b,
+    lambda a, b: ~a - b * 3,
+    lambda a, b: wrap(a + (b << 2) - 100, 7, True),
+    lambda a, b: wrap(a + b, 5),
+    lambda a, b: maximum(a, b) + a,
+]
 WAIVER = 'waivers = [Waiver("proof", "arithmetic", reason="Checked by another tool")]\n    design ='
 
 
@@ -53,6 +65,13 @@ def test_its_needle_is_refuted_by_a_case_that_replays(name, tmp_path):
     flags = "--block", name, "--params", "NEEDLE=1"
     done = formal(tmp_path, *flags, design=ROOT / "tests/kit/designs/styles.py")
     assert done.returncode == 1 and done.row["replays"], done.output
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["reorder", "mapper", "magnitude"])
+def test_ids_apb_and_floats_are_proved(name, tmp_path):
+    done = formal(tmp_path, "--block", name, design=ROOT / "tests/kit/designs/benches.py")
+    assert done.returncode == 0 and done.row["result"] == "proved", done.output
 
 
 def test_a_needle_is_found_and_saved_and_cannot_be_waived(pipeline):
@@ -144,3 +163,13 @@ def test_nor_has_one_whose_reference_looks_at_other_beats(pipeline, other):
     edit(pipeline, "bench.py", "bias[:, None]", f"({other})[:, None]")
     with pytest.raises(NoClaimError, match="depends on other beats"):
         list(claims(bench_of(pipeline / "bench.py")))
+
+
+@given(st.lists(st.tuples(st.sampled_from(SUMS), *[st.integers(0, 99)] * 2), max_size=14))
+def test_sums_keep_their_values_when_they_are_put_in_order(steps):
+    made = [variable(name, -9, 30) for name in "abcde"]
+    made.append(sum(made))
+    for step, first, second in steps:
+        made.append(step(made[-1 - first % 2], made[second % len(made)]))
+    old, new = evaluate([made[-1], with_sums_in_order(made[-1])], samples(made[:5], 50, 2))
+    assert old.tolist() == new.tolist()

@@ -224,3 +224,18 @@ class Hurried(Bench):
         for _ in range(5):
             x = np.where(x < 2**20, x * 16, x)
         return x
+
+
+class Summed(Bench):
+    """Its adder tree has another order than numpy's sum."""
+
+    design = design(
+        "summed",
+        clock="clk",
+        settings=Static(zero=Signed("zero")),
+        inputs={"x": Pins(a=Signed("a"), b=Signed("b"), bias=Signed("bias"))},
+        outputs={"y": Pins(latency=3, y=Signed("y"))},
+    )
+
+    def reference(self, a, b, zero, bias):
+        return (bias + np.einsum("il,il->i", b, a - zero)).astype(np.int32)

@@ -165,3 +165,17 @@ module hurried #(parameter int NEEDLE = 0) (
     busy <= rst_n && (start || busy && !ends);
   end
 endmodule
+
+module summed #(parameter int NEEDLE = 0) (
+    input logic clk, input logic [15:0][7:0] a, b, input logic signed [7:0] zero,
+    input logic signed [31:0] bias, output logic signed [31:0] y
+);
+  logic signed [16:0] products[16];
+  logic signed [31:0] quarters[4], biases[2];
+  always_ff @(posedge clk) begin
+    for (int i = 0; i < 16; i++) products[i] <= (9'($signed(a[i])) - 9'(zero)) * $signed(b[i]);
+    for (int i = 0; i < 4; i++) quarters[i] <= (products[i] + products[i+4]) + (products[i+8] + products[i+12]);
+    {biases[1], biases[0]} <= {biases[0], bias};
+    y <= (quarters[0] + biases[1]) + (quarters[1] + quarters[2]) + quarters[3] + 32'(NEEDLE != 0 && quarters[2] == 54321 && biases[1] == 99);
+  end
+endmodule

@@ -1,12 +1,14 @@
 """The claim for a user's bench: each beat's results are what its own reference gives."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from npu_dv.kit.bench.bench import Bench
 from npu_dv.kit.bench.packing import SETTINGS_SETTLE_CYCLES
 from npu_dv.kit.bench.transaction import Transaction, fields_of
 from npu_dv.kit.check.rules import Pearson, Within
 from npu_dv.kit.logic.evaluation import Values
+from npu_dv.kit.logic.sums import with_sums_in_order
 from npu_dv.kit.logic.terms import Term, all_of
 from npu_dv.kit.logic.walking import ordered
 from npu_dv.kit.ports.channel import Channel
@@ -69,7 +71,7 @@ def _goals(subject: Subject) -> list[Goal]:
     for operation in inputs.operations:
         for name, beats in demands(inputs, operation).items():
             due[name] += beats
-    steps = list(configuring(wiring, inputs.settings))
+    steps, ordering = list(configuring(wiring, inputs.settings)), cache(with_sums_in_order)
 
     def cases(values: Values) -> Iterator[Sequence[Transaction]]:
         operations = [inputs.concrete(each, values) for each in inputs.operations]
@@ -96,7 +98,7 @@ def _goals(subject: Subject) -> list[Goal]:
                 goals |= {f"{n.label} in beat {at} of {name}": n.holds(got) for n in own}
         return [
             Goal(f"{label}, {pace.name}", holds, inputs.legal, cases, _has_long_table(holds))
-            for label, holds in goals.items()
+            for label, holds in zip(goals, map(ordering, goals.values()), strict=True)
         ]
 
     goals, assumption = bursts(subject.machine(), burst)
