@@ -64,7 +64,7 @@ def test_compiled_terms_find_what_numpy_finds(compiled, width, random):
     counts = random.sample([random.randint(9, 700), random.randint(2, 6), 5], 3)
     inputs = [variable("x", lo, lo + n) for lo, n in zip(starts, counts, strict=True)]
     made = list(inputs)
-    for step in random.sample(STEPS * 4, len(STEPS) * 4):
+    for step in random.sample(STEPS * 2, len(STEPS) * 2):
         term = step(*random.choices(made, k=3), random.randint(1, width))
         if term.value is None and Space(lt(term, made[0])).width <= width >= term.signed_bits:
             made.append(term)

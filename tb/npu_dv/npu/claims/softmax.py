@@ -14,6 +14,7 @@ from npu_dv.kit.logic.terms import (
     TRUE,
     Term,
     all_of,
+    constant,
     eq,
     fresh,
     implies,
@@ -59,6 +60,8 @@ from npu_models.numerics.arrays import INT32
 from npu_models.reference import softmax as reference
 
 VANISHED = -23 << 26  # the exponential of this is 0, and of all below it
+# The sum's length, proved to be the reference's. That goes through a float, which is slow to try.
+_BITS = sum((le(1 << n, TOTAL) for n in range(20, 31)), constant(20))
 _ROW_MEMORY, _PATIENCE = "u_row.words_q", 200
 _ANY_ROW = (
     "a row has 1 to 4096 logits, with one multiplier and one shift from 1 to 31",
@@ -140,9 +143,9 @@ def _receiving(start: Machine, larger: Term) -> Iterator[Goal]:
         for name, each in right.items():
             holds = eq(machine.read(name, signed=each.lo < 0), each)
             yield Goal(f"{name} at any place in a row", holds, cases=replay)
-        for place, (old, new) in enumerate(zip(before, _words(machine), strict=True)):
-            holds = eq(new, ite(eq(index, place) & int(offered), LOGIT, old))
-            yield Goal(f"word {place} of the row", holds, cases=replay)
+        words = enumerate(zip(before, _words(machine), strict=True))
+        stored = (eq(new, ite(eq(index, n) & int(offered), LOGIT, old)) for n, (old, new) in words)
+        yield Goal("the stored row", all_of(*stored), cases=replay)
 
 
 def _reading(machine: Machine) -> Iterator[Goal]:
@@ -233,12 +236,8 @@ def _sum(subject: Subject) -> Iterator[Goal]:
 
 def _reciprocal(subject: Subject) -> Iterator[Goal]:
     small = variable("small total", TOTAL.lo, FLAT_TOTAL - 1)
-    # The reference finds the leading one through a float, which is too slow to enumerate.
-    fraction = TOTAL << sum(lt(TOTAL, 1 << n) for n in range(20, 32)) & INT32[1]
-    matters = lt(TOTAL, FLAT_TOTAL)
-    yield Goal(
-        "the normalization", eq(_followed(reference.normalized, TOTAL)[0], fraction), matters
-    )
+    fraction, matters = TOTAL << 32 - _BITS & INT32[1], lt(TOTAL, FLAT_TOTAL)
+    yield Goal("the fraction", eq(_followed(reference.normalized, TOTAL)[0], fraction), matters)
     (right,) = _followed(reference.reciprocal, fraction)
     for got, _ in steps_of(subject.machine())["reciprocal"]:
         alone, is_alone = _apart(got, TOTAL)
@@ -274,13 +273,13 @@ def _scaling(subject: Subject) -> Iterator[Goal]:
     (exp,), (fault,) = _followed(reference.exp, ARGUMENT), _followed(reference.overflows, TOTAL)
     any_inverse, any_bits = variable("inverse", *INT32), variable("bits", 20, 31)
     (share,) = _followed(reference.shares, EXPONENTIAL, any_inverse, any_bits)
-    bits, matters = _followed(reference.normalized, TOTAL)[1], lt(TOTAL, FLAT_TOTAL)
+    matters = lt(TOTAL, FLAT_TOTAL)
     _, estimate = next(iter(steps["reciprocal"]))
-    yield Goal("the sum's length", le(any_bits.lo, bits) & le(bits, any_bits.hi))
+    yield Goal("the sum's length", eq(_followed(reference.normalized, TOTAL)[1], _BITS))
     for result, faulted, framed, inverse in steps["result"]:
         # The reciprocal of a larger sum is not proved, so there the two sides have any two.
         right, flat = (
-            substituted([share], {any_inverse: each, any_bits: bits})[0]
+            substituted([share], {any_inverse: each, any_bits: _BITS})[0]
             for each in (inverse, any_inverse)
         )
         for label, given, holds in (

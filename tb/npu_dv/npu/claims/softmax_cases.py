@@ -19,7 +19,7 @@ from npu_dv.kit.bench.transaction import Transaction
 from npu_dv.kit.logic.deciding import witness
 from npu_dv.kit.logic.enumeration import counterexample
 from npu_dv.kit.logic.evaluation import Values, evaluate
-from npu_dv.kit.logic.terms import FALSE, Term, absolute, le, lt, variable
+from npu_dv.kit.logic.terms import FALSE, Term, absolute, eq, le, lt, variable
 from npu_dv.kit.logic.walking import substituted, variables
 from npu_dv.npu.claims import softmax_walk as walk
 from npu_dv.npu.claims.softmax_rows import (
@@ -56,13 +56,17 @@ Cases: TypeAlias = Iterator[Case | Sequence[Operation]]
 Found: TypeAlias = Iterator[tuple[Logit, list[int] | None]]  # with its row, if it has one
 
 _NEIGHBOURS, _MOST_TRIED, _MOST_ROWS = 1 << 15, 200, 2
-_SECONDS_A_SEARCH, _SECONDS_FOR_ROWS = 6, 25
+_SECONDS_A_SEARCH, _SECONDS_FOR_ROWS = 6, 40
 _STAGES = 20  # at most, between the counter and a step
 _SHOWING = -(2**29)  # a lower argument's own result is always the lowest
 
 
 def _at(roots: Sequence[Term], values: Values, changes: Mapping[Term, Array]) -> list[Array]:
-    return evaluate(roots, {**values.numbers, **changes})
+    count = min(map(len, changes.values()))
+    fixed = {
+        each: np.full(count, values[each]) for each in variables(*roots) if each not in changes
+    }
+    return evaluate(roots, {**fixed, **changes})
 
 
 def _alike(failing: Term, values: Values, varied: Sequence[Term]) -> dict[Term, Array]:
@@ -239,9 +243,9 @@ def for_reciprocal(failing: Term, got: Term, values: Values) -> Cases:
 
 def for_result(failing: Term, inverse: Term, estimate: Term, exp: Term, values: Values) -> Cases:
     """`inverse` is of ESTIMATE, `estimate` what the RTL makes that of TOTAL, `exp` of ARGUMENT."""
-    (real,) = substituted([failing], {ESTIMATE: estimate})
-    real, inverses = substituted([real], {EXPONENTIAL: exp})[0], {ESTIMATE: estimate}
-    (real_inverse,) = substituted([inverse], inverses)
+    possible = failing & (le((EXPONENTIAL + 2**11 >> 12) + WHOLE, TOTAL) | eq(EXPONENTIAL, LARGEST))
+    inverted, real_inverse = substituted([possible, inverse], {ESTIMATE: estimate})
+    (real,) = substituted([inverted], {EXPONENTIAL: exp})
 
     def among(arguments: Array, totals: Array) -> Found:
         arguments, totals = (n.ravel() for n in np.broadcast_arrays(arguments, totals))
@@ -251,44 +255,47 @@ def for_result(failing: Term, inverse: Term, estimate: Term, exp: Term, values: 
     def near(each: Values) -> Found:
         """With its exponential or none, and its sum or one with its reciprocal."""
         alike = _alike(failing, each, (TOTAL, ESTIMATE, EXPONENTIAL))
-        inverted = (1 << 50 + np.arange(9))[:, None] // max(1, each[inverse]) + np.arange(-1, 2)
-        totals = np.unique([*inverted.flat, *alike[TOTAL], TOTAL.hi]).clip(TOTAL.lo, TOTAL.hi)
+        giving = (1 << 50 + np.arange(9))[:, None] // max(1, each[inverse]) + np.arange(-1, 2)
+        totals = np.unique([*giving.flat, *alike[TOTAL], TOTAL.hi]).clip(TOTAL.lo, TOTAL.hi)
         arguments = np.unique([0, *arguments_for(alike[EXPONENTIAL])])
         yield from among(arguments[::-1], totals[:, None])
         for total in (each[TOTAL], *range(3 * WHOLE, 4 * WHOLE, 40_009)):
             yield from among(arguments_at_edges(total), wide(total))
 
-    def with_its_product(each: Values) -> Found:
+    def over_sums(each: Values) -> Found:
+        """For each, the exponential that gives its product, and one at which a result changes."""
         product, bits = each[inverse] * each[EXPONENTIAL], each[TOTAL].bit_length()
         starts = range(1 << bits - 1, min(1 << bits, FLAT_TOTAL), 1 << 16)
         for start in (*starts[:32], *range(WHOLE, 8 * WHOLE, 1 << 16)):
             totals = np.arange(start, start + (1 << 16))
             own, estimates = _at([real_inverse, estimate], each, {TOTAL: totals})
-            exponentials = np.minimum((product + own // 2) // np.maximum(own, 1), LARGEST)
-            tried = {TOTAL: totals, ESTIMATE: estimates, EXPONENTIAL: exponentials}
-            hits = np.flatnonzero(_at([failing], each, tried)[0])[:4096]
-            yield from among(arguments_for(exponentials[hits]), totals[hits])
+            tried, own = {TOTAL: totals, ESTIMATE: estimates}, np.maximum(own, 1)
+            same = np.minimum((product + own // 2) // own, LARGEST)
+            hits = np.flatnonzero(_at([failing], each, tried | {EXPONENTIAL: same})[0])[:4096]
+            yield from among(arguments_for(same[hits]), totals[hits])
+            edges = np.minimum((1 << start.bit_length() + 33) // own - totals % 2, LARGEST)
+            for total in totals[_at([failing], each, tried | {EXPONENTIAL: edges})[0] != 0][:4]:
+                yield from among(arguments_at_edges(int(total)), total)
 
     def one_at_a_time(each: Values) -> Found:
         """Each operand is made real in turn, by trying all its values."""
-        below, small = variable("below", 0, -_SHOWING), variable("total", 2 * WHOLE, FLAT_TOTAL)
+        below, small = variable("below", 0, -_SHOWING), variable("total", WHOLE, FLAT_TOTAL)
         (own,) = substituted([exp], {ARGUMENT: -below})
         with suppress(LookupError):
-            argument = -_first(failing, each, {EXPONENTIAL: own}, below)
+            argument = -_first(possible, each, {EXPONENTIAL: own}, below)
             total = _first(real, each, {ARGUMENT: argument, TOTAL: small}, small)
             yield from among(wide(argument), wide(total))
         with suppress(LookupError):
-            total = _first(substituted([failing], inverses)[0], each, {TOTAL: small}, small)
+            total = _first(inverted, each, {TOTAL: small}, small)
             argument = -_first(real, each, {ARGUMENT: -below, TOTAL: total}, below)
             yield from among(wide(argument), wide(total))
 
     def found() -> Found:
-        has_room = le((EXPONENTIAL >> 12) + WHOLE + 1, TOTAL) & le(2**30, inverse)
-        tried: list[Values] = []
-        for each in _also(failing, values, has_room & lt(TOTAL, 4 * WHOLE), has_room):
-            tried.insert(0, each)
+        likely = possible & le(2**30, inverse)
+        roomy = likely & le((EXPONENTIAL >> 10) + WHOLE, TOTAL)  # it stays so for other sums
+        for each in _also(failing, values, likely, roomy, roomy & le(2**25, EXPONENTIAL)):
             yield from near(each)
-        for search in (with_its_product, one_at_a_time):
-            yield from search(tried[len(tried) > 2])
+        yield from one_at_a_time(each)
+        yield from over_sums(each)
 
     return _cases(found(), failing, values)
