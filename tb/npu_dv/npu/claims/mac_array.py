@@ -253,6 +253,7 @@ def claims(bench: Any) -> Iterable[Claim]:
         "Every cell starts from any bias, and adds the first term or overflows",
         partial(_steps, *size, short=True),
         (LIMITS,),
+        quick=False,
     )
     yield Claim(
         "mac_array.step",

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.logic.evaluation import Values
 from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, constant, eq, lt, not_, variable
 from npu_dv.kit.logic.walking import substituted, variables
 from npu_dv.kit.ports.design import INPUT, OUTPUT
+from npu_dv.kit.ports.traffic import Stalls, Traffic
 from npu_dv.kit.prove.claim import Goal, NotProvedError, Subject
 from npu_dv.kit.prove.machine import Beat, Control, Machine, lanes_of
 from npu_dv.kit.prove.streaming import FULL_RATE, HELD_UP, Exchange, exchange
@@ -195,20 +197,20 @@ def replies(
                 ]
         for run in runs:
             if got := run.play(machine):
-                yield from _goals(run, got, checked, seen)
+                yield from _goals(subject.bench.name, run, got, checked, seen)
                 if machine.has_symbolic_handshakes:
                     raise NotProvedError(UNCERTAIN)
                 idle &= machine.control()
 
 
 def _goals(
-    run: _Run, got: Exchange, checked: Callable[[Packet], bool], seen: set[Term]
+    block: str, run: _Run, got: Exchange, checked: Callable[[Packet], bool], seen: set[Term]
 ) -> Iterator[Goal]:
     packets = run.packets
 
     def goal(label: str, holds: Term, given: Term, packet: Packet, place: tuple[int, int]) -> Goal:
         bare = Goal(f"{label}, {run.how}", holds, given)
-        return Goal(bare.label, holds, given, partial(_cases, packets, packet, place, bare))
+        return Goal(bare.label, holds, given, partial(_cases, block, run, packet, place, bare))
 
     beats = iter(got.received[OUTPUT])
     for packet, number in ((each, n) for each in packets for n in range(each.reply_beats)):
@@ -233,16 +235,19 @@ def _goals(
 
 
 def _cases(
-    packets: Sequence[Packet], failing: Packet, place: tuple[int, int], goal: Goal, values: Values
-) -> Iterator[list[Operation]]:
-    """Alone, and then among the others."""
+    block: str, run: _Run, failing: Packet, place: tuple[int, int], goal: Goal, values: Values
+) -> Iterator[Case | list[Operation]]:
+    """Alone, and then among the others, behind an output that is refused if it was."""
     candidates = iter(failing.cases(*place, goal, values))
     yield (alone := next(candidates))
-    if len(packets) > 1:
+    if len(run.packets) > 1:
         calm = Goal(goal.label, TRUE)
         around = (
             alone if each is failing else next(iter(each.cases(*place, calm, values)))
-            for each in packets
+            for each in run.packets
         )
-        yield [operation for each in around for operation in each]
+        operations = [operation for each in around for operation in each]
+        cycles = sum(each.inputs[0].shape[1] for each in operations) + LONGEST_REFUSAL
+        held = Phase(tuple(operations), Traffic(sink=Stalls(holds=1, hold=cycles)))
+        yield Case(block, "proof.refused", 1, (held,)) if run.refused else operations
     yield from candidates

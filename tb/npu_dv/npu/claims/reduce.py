@@ -232,4 +232,5 @@ def claims(bench: Any) -> Iterable[Claim]:
         "Every maximum, minimum and byte of a place comes out as it is, whatever the scale",
         partial(_replies, lanes, Extreme),
         (*INVARIANT, TRAFFIC),
+        quick=False,
     )
