@@ -118,6 +118,7 @@ help: ## Show this
 	@echo 'SIM=verilator|icarus|ghdl|...  BLOCK=requant,...  TEST=ties,...  SEED=1|random  SEEDS=1  JOBS=cores'
 	@echo 'WAVES=1  RTL=folder  DESIGN=file.py  CASES=cases  PARAMS=ROWS=4,LANES=4  TIMEOUT=60'
 	@echo 'MODELS=folder  MUTANTS=300  BUDGET=120  THOROUGH=1  UNTIMED=1  SCHEDULER=address  EXTRAS=tosa,farm,rdl'
+	@echo 'CLAIM=add,...'
 
 venv: check-knobs
 	@$(PYTHON) scripts/make_venv.py "$$EXTRAS"

@@ -22,7 +22,7 @@ def cases(given: Term, holds: Term, depth: int = DEEPEST) -> Iterator[tuple[Term
         yield given, TRUE, not_(flag)
     elif depth and (choice := _choice_of_products(holds)) is not None:
         for value, premise in enumerate((not_(choice), choice)):
-            yield from cases(given & premise, *substituted([holds], {choice: value}), depth - 1)
+            yield from cases(given & premise, substituted([holds], {choice: value})[0], depth - 1)
     else:
         yield given, TRUE, holds
 

@@ -22,7 +22,7 @@ PARTS = {
     "layers": ("Cycles by layer", "make signoff"),
 }
 GREEN, NO_CLAIM = "passed", "nothing to prove"
-UNMEASURED = "passed, with no code coverage"
+UNMEASURED = "passed, with no "
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def _state(data: dict[str, Any] | None, sources: str) -> str:
     if data.get("no_claim"):
         return NO_CLAIM
     if data["whole"] and data.get("unmeasured"):
-        return UNMEASURED
+        return UNMEASURED + data["unmeasured"]
     return GREEN if data["whole"] else "run only in part"
 
 
@@ -72,8 +72,11 @@ def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
 
 
 def unmeasured(output: Path) -> str:
-    """What the simulator could not measure, for which no sign-off can vouch."""
-    return str((paths.read_report(output / "report" / "coverage.json") or {}).get("unmeasured", ""))
+    """What could not be measured or proved, for which no sign-off can vouch."""
+    reports = (
+        paths.read_report(output / "report" / f"{n}.json") or {} for n in ("coverage", "formal")
+    )
+    return " and no ".join(filter(None, (each.get("unmeasured") for each in reports)))
 
 
 def refresh_page(output: Path, suite: Suite, rtl: Path | None) -> None:
@@ -91,7 +94,7 @@ def write_page(output: Path, suite: Suite, sources: str) -> bool:
         data = paths.read_report(output / "report" / f"{name}.json")
         parts[name] = Part(title, command, _state(data, sources), data)
     plan = [_feature_row(feature, parts) for feature in load_plan(suite.refs)]
-    green = all(part.state in (GREEN, NO_CLAIM, UNMEASURED) for part in parts.values())
+    green = all(part.state.startswith((GREEN, NO_CLAIM)) for part in parts.values())
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
