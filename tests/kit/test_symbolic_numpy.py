@@ -90,6 +90,9 @@ def by_masks(x, n):
     y[y > 50] = 50
     y[x < 0] = -x[x < 0] // 2
     y[x % 2 == 1] += n
+    y[np.where(x > 100)] = -1
+    y[x[:, 0] > 60, :] = 3
+    np.putmask(y, x < -90, n)
     return y
 
 
@@ -116,6 +119,8 @@ FUNCTIONS = [
     by_masks,
     scattered,
     in_place,
+    lambda x, n: np.piecewise(x, [x < 0, x > 9], [lambda own: own // 4, 9, lambda own: -own]),
+    lambda x, n: np.interp(x, [-100, 0, 90], [0, 10, 255]) + np.packbits(x > n, axis=1),
     lambda x, n: TABLE[x % 16] + TABLE[x >> 4] + TABLE.take(x, mode="clip"),
     lambda x, n: np.arange(100, 356)[x] + np.take(LIST, x, mode="wrap") + LIST[n],
     lambda x, n: GRID[x % 3, n % 4] + GRID[n % 3][1] + GRID[..., x & 3].sum(0),

@@ -1,5 +1,7 @@
 """Python's own constructs on symbolic values, and what is said of those that cannot be followed."""
 
+import ctypes
+import enum
 import functools
 import inspect
 import itertools
@@ -153,6 +155,30 @@ def slotted(a, b):
     return own.total
 
 
+class Code(enum.IntEnum):
+    KEEP, NEGATE, DOUBLE = range(3)
+
+
+def by_enum(a, b):
+    total = 0
+    for code in (b % 3, a % 3):
+        code = Code(code)
+        total += a if code is Code.KEEP else -a if code == Code.NEGATE else 2 * a
+    return total
+
+
+class Fixed:
+    def __init__(self, value):
+        self.value = value
+
+    def __mul__(self, other):
+        return Fixed(int(self.value * 999) * other.value)
+
+    @property
+    def low(self):
+        return ctypes.c_int8(int(self.value)).value
+
+
 @functools.cache
 def remembered(x):
     return int(x) ** 2
@@ -160,7 +186,8 @@ def remembered(x):
 
 FOLLOWED = [
     *(early_returns, loops, containers, aliased_arrays, closures, a_global, exceptions),
-    *(generators, matching, slotted),
+    *(generators, matching, slotted, by_enum),
+    lambda a, b: (Fixed(a) * Fixed(b)).low,
     lambda a, b: ((a > b) is True) + 2 * ((a == 3) is not False) + (b is True),
     lambda a, b: replace(Halved(1), factor=b)(a) + remembered(a),
     lambda a, b: min(a, b, 3) + max([a, -b]) + sorted([a, b, 2])[1] + abs(a) + divmod(a, 7)[1],
@@ -274,6 +301,7 @@ def raises_rarely(x):
 REFUSED = [
     (lambda x: np.unique(x), "np.unique"),
     (lambda x: x.nonzero(), ".nonzero"),
+    (lambda x: np.where(x > 0)[0], "an element of np.nonzero(x)"),
     (lambda x: np.argsort(x), 'kind="stable"'),
     (lambda x: np.round(np.tanh(x / 2**20) * 99), "np.tanh of so many values"),
     (lambda x: np.sum(x * 0.1), "in any order"),

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from npu_dv.kit.logic.terms import between, constant, ite, maximum, minimum
-from npu_dv.kit.symbolic import aliases, dtypes, reals, ufuncs
+from npu_dv.kit.symbolic import aliases, bits, dtypes, reals, ufuncs
 from npu_dv.kit.symbolic.array import Form, Partial, Symbolic, examples, lift, mapped, plain, varies
 from npu_dv.kit.symbolic.casting import as_array, cast
 from npu_dv.kit.symbolic.dtypes import BOOL, FLOAT64, OBJECT, each, is_float, wrapped
 from npu_dv.kit.symbolic.ordering import ORDERING
+from npu_dv.kit.symbolic.partial import Places
 from npu_dv.kit.symbolic.refusal import CannotFollowError
 from npu_dv.kit.symbolic.ways import require
 
@@ -172,14 +173,6 @@ def _diff(a: Any, *, axis: int = -1) -> Any:
     return later != earlier if a.dtype == BOOL else later - earlier
 
 
-def _unpackbits(a: Any, axis: Any = None, *, bitorder: str = "big") -> Any:
-    a = as_array(a)
-    np.unpackbits(a.example(), axis)
-    rows = a.ravel() if axis is None else _numpy.moveaxis(a, axis, -1)
-    bits = rows[..., None] >> np.arange(8, dtype=np.uint8)[:: -1 if bitorder == "big" else 1] & 1
-    return _numpy.moveaxis(bits.reshape(*rows.shape[:-1], -1), -1, axis or 0)
-
-
 def _nan_to_num(x: Any, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = as_array(x)
     if not is_float(x.dtype):
@@ -211,6 +204,18 @@ def _empty(shape: Any, dtype: Any = float) -> Symbolic:
     return _full(shape, Symbolic(term, own))
 
 
+def _interpolated(x: Any, knots: Any, values: Any) -> Symbolic:
+    if varies((knots, values)):
+        raise CannotFollowError("np.interp between symbolic points", "write it in integers")
+    interp = functools.partial(np.interp, xp=np.array(knots), fp=np.array(values))
+    terms = cast(as_array(x), FLOAT64).terms
+    return Symbolic(each(functools.partial(reals.of_array, interp, "np.interp"), terms), FLOAT64)
+
+
+def _putmask(a: Any, mask: Any, values: Any) -> None:
+    _copyto(a, _numpy.resize(as_array(values, a.dtype), a.shape), where=mask)
+
+
 def _copyto(target: Any, source: Any, *, where: Any = True) -> None:
     ufuncs.dispatch(np.positive, "__call__", source, out=(target,), where=where)
 
@@ -236,6 +241,7 @@ _SHARING: dict[Any, Callable[..., Any]] = {
     ),
     np.ascontiguousarray: lambda a, dtype=None: _numpy.atleast_1d(as_array(a, dtype)),
     np.copyto: _copyto,
+    np.putmask: _putmask,
     **_MAKING,
 }
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -262,7 +268,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
         _numpy.broadcast_to(as_array(n), np.broadcast(*examples(parts)).shape) for n in parts
     ),
     np.astype: lambda x, dtype: x.astype(dtype),
-    np.where: where,
+    np.where: lambda condition, *ways: where(condition, *ways) if ways else Places.of(condition),
     np.select: _select,
     np.choose: _choose,
     np.clip: _clip,
@@ -272,7 +278,10 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.take_along_axis: _take_along_axis,
     np.pad: _pad,
     np.diff: _diff,
-    np.unpackbits: _unpackbits,
+    np.unpackbits: bits.unpacked,
+    np.packbits: bits.packed,
+    np.interp: _interpolated,
+    np.nonzero: Places.of,
     np.nan_to_num: _nan_to_num,
 }
 

@@ -36,6 +36,8 @@ def _parts(index: Any) -> list[Any]:
             return slice(*(n if n is None else operator.index(n) for n in ends))
         return lift(x) if varies(x) else plain(x)
 
+    if isinstance(index, partial.Places):
+        index = index.marks
     return [part(x) for x in (index if isinstance(index, tuple) else (index,))]
 
 
@@ -67,7 +69,8 @@ def _located(shape: Shape, parts: list[Any]) -> tuple[Any, list[tuple[Array, int
 
 def _mask_among(parts: list[Any]) -> Symbolic | None:
     masks = [n for n in parts if isinstance(n, Symbolic) and n.dtype == BOOL]
-    if masks and len(parts) > 1:
+    is_whole = all(n is Ellipsis or (isinstance(n, slice) and n == slice(None)) for n in parts[1:])
+    if masks and not is_whole:
         raise CannotFollowError("a mask among other indices", "use np.where")
     return masks[0] if masks else None
 

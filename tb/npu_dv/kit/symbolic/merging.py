@@ -6,6 +6,7 @@ statement or the call around them ends.
 
 import copy
 from collections.abc import Callable, Sequence
+from enum import Enum
 from functools import partial
 from typing import Any
 
@@ -84,6 +85,8 @@ class _Merger:
         kind: Any = type(first)
         if kind in (int, str, range) and all(type(x) is kind and x == first for x in values):
             return first
+        if any(isinstance(x, Enum) for x in values):  # as a number it would lose its identity
+            raise _UnlikeError
         if all(map(is_number, values)):
             return self._numbers(values)
         if any(type(x) is not kind for x in values):

@@ -19,7 +19,8 @@ _AS_FUNCTIONS = (
 )
 
 
-def _astype(x: Symbolic, dtype: Any, *, copy: bool = True) -> Symbolic:
+def _astype(x: Symbolic, dtype: Any, *, copy: bool = True, casting: str = "unsafe") -> Symbolic:
+    x.example().astype(dtype, casting=casting)
     if not copy and x.dtype == dtype:
         return x
     result = cast(x, dtype)

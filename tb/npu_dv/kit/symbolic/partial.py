@@ -99,6 +99,22 @@ class Chosen(_Marked):
         raise self._refusal("the length")
 
 
+class Places(_Marked):
+    """np.nonzero(x), which serves as an index alone."""
+
+    what = "np.nonzero(x) or np.where(x)"
+
+    @classmethod
+    def of(cls, x: Any) -> "Places":
+        return cls(as_array(x), x)
+
+    def __getitem__(self, _: Any) -> Any:
+        raise self._refusal("an element")
+
+    def joined(self, function: Callable[..., Any], inputs: Any) -> Any:
+        raise self._refusal("this use")
+
+
 class Masked(_Marked):
     """An array of np.ma. The marked elements are hidden, and what they hold is of no account."""
 

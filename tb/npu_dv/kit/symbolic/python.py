@@ -1,9 +1,11 @@
 """Python's own functions on symbolic numbers, and the `math` module's."""
 
+import ctypes
 import functools
 import math
 import operator
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from npu_dv.kit.logic.terms import maximum, minimum
 from npu_dv.kit.symbolic import reals
 from npu_dv.kit.symbolic.array import Form, Symbolic, lift, varies
 from npu_dv.kit.symbolic.casting import cast
-from npu_dv.kit.symbolic.dtypes import BOOL, FLOAT64, INT64, OBJECT, is_float
+from npu_dv.kit.symbolic.dtypes import BOOL, FLOAT64, INT64, OBJECT, is_float, wrapped
 from npu_dv.kit.symbolic.merging import merged, one_of
 from npu_dv.kit.symbolic.refusal import CannotFollowError
 from npu_dv.kit.symbolic.ways import certain
@@ -105,6 +107,10 @@ class _Binary:
         return to_int(self.x).bit_count()
 
 
+def _of_c(dtype: Any, x: Any) -> Any:
+    return SimpleNamespace(value=Symbolic(wrapped(to_int(x).term, dtype), OBJECT, Form.PYTHON))
+
+
 def _text(*_: Any, **__: Any) -> str:
     raise CannotFollowError("a number turned into text", "use shifts and masks")
 
@@ -116,6 +122,11 @@ ON_SYMBOLS: dict[Any, Callable[..., Any]] = {
     bool: to_bool,
     float: lambda x: _number(x, FLOAT64),
     bin: _Binary,
+    **{
+        getattr(ctypes, f"c_{name}{bits}"): functools.partial(_of_c, np.dtype(f"{name}{bits}"))
+        for name in ("int", "uint")
+        for bits in (8, 16, 32, 64)
+    },
     **dict.fromkeys((str, format, hex, np.binary_repr), _text),
     print: lambda *_, **__: None,
     math.floor: functools.partial(_whole, np.floor),

@@ -226,6 +226,11 @@ def of_python(function: Callable[..., float], *operands: Term) -> Term:
     return _step(function, (FLOAT64,) * (len(operands) + 1), operands, *rules)
 
 
+def of_array(function: Callable[[Array], Array], name: str, x: Term) -> Term:
+    """It must work on each element alone."""
+    return _step(function, (FLOAT64,) * 2, (x,), function, _lacking(f"{name} of so many values"))
+
+
 def whole_of(function: Callable[[int], int], x: Term) -> Term:
     rules = _on_each(function, OBJECT, 0), _lacking(f"math.{function.__name__} of so many values")
     return _step(function, (OBJECT, OBJECT), (x,), *rules)

@@ -80,7 +80,7 @@ class _Rewriter(ast.NodeTransformer):
         self.first = next((n.arg for n in (*node.args.posonlyargs, *node.args.args)), None)
         local = bound_in(ast.Module(node.body, [])) - self.globals - shared
         for loop in (n for n in nodes if isinstance(n, ast.For | ast.While)):
-            self.temporaries[loop] = temporaries(loop.body, node) & local
+            self.temporaries[loop] = temporaries(loop, node) & local
         node.body = self._block(node.body) + _parsed(_binding(local), node)
         self.globals, self.first = outer
         return node
@@ -90,11 +90,18 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(block)
         return block.body
 
-    def _apart(self, body: list[Any], *arguments: ast.expr, by: str = "part", own: Any = ()) -> Any:
+    def _apart(
+        self,
+        body: list[Any],
+        *arguments: ast.expr,
+        by: str = "part",
+        own: Any = (),
+        taken: Any = (),
+    ) -> Any:
         """The statements as a function, which can be run once for each way."""
         at, escapes = body[0], _Escapes()
         names = bound_in(ast.Module(body, [])) - {*own, _OUTCOME, _PART}
-        lines = [f"def {_PART}({_TEST}=None):"]
+        lines = [f"def {_PART}({_TEST}=None{''.join(f', {n}={n}' for n in sorted(taken))}):"]
         lines += [f" {'global' if n in self.globals else 'nonlocal'} {n}" for n in sorted(names)]
         lines += [f" {_binding(own)}", " return 'next', None"]
         lines += [f"{_OUTCOME} = {RUNTIME}.{by}({_PART})"]
@@ -120,7 +127,8 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if not self._can_stand_apart(node):
             return node
-        node.body = self._apart(node.body, by="turn", own=self.temporaries[node])
+        own, targets = self.temporaries[node], ast.Expr(getattr(node, "target", ast.Constant(0)))
+        node.body = self._apart(node.body, by="turn", own=own, taken=own & bound_in(targets))
         return self._apart([node]) if ends or isinstance(node, ast.While) else node
 
     visit_For = visit_While = _loop  # noqa: N815

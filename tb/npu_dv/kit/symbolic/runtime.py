@@ -5,8 +5,9 @@ import inspect
 import math
 import sys
 from collections.abc import Callable, Hashable
+from enum import Enum
 from types import BuiltinMethodType, FunctionType, MethodType
-from typing import Any
+from typing import Any, TypeGuard
 from unittest import mock
 
 import numpy as np
@@ -115,7 +116,7 @@ def _selected(place: Any, options: list[Any]) -> Any:
     if all(isinstance(n, list | tuple) and len(n) == len(options[0]) for n in options):
         columns = [_selected(place, list(column)) for column in zip(*options, strict=True)]
         return None if any(column is None for column in columns) else tuple(columns)
-    if not all(map(is_number, options)):
+    if not all(is_number(n) and not isinstance(n, Enum) for n in options):
         return None
     lifted = [lift(option) for option in options]
     if not (common := common_type(lifted)) or lifted[0].form is Form.ARRAY:
@@ -149,6 +150,16 @@ def _along_axis(function: Any, axis: int, array: Any, *arguments: Any) -> Any:
     )
 
 
+def _piecewise(x: Any, conditions: Any, rules: Any) -> Any:
+    x, conditions = as_array(x), list(conditions)
+    result = functions.dispatch(np.zeros_like, x)
+    if len(rules) == len(conditions) + 1:
+        conditions.append(~as_array(conditions, bool).any(0))
+    for condition, rule in zip(conditions, rules, strict=True):
+        result[condition] = callee(rule)(x[condition]) if callable(rule) else rule
+    return result
+
+
 def _from_iterator(values: Any, dtype: Any, count: int = -1) -> Symbolic:
     return as_array(values if count < 0 else values[:count], dtype)
 
@@ -163,10 +174,12 @@ _ON_SYMBOLS: dict[Any, Any] = {
     **python.ON_SYMBOLS,
     np.apply_along_axis: _along_axis,
     np.fromiter: _from_iterator,
+    np.piecewise: _piecewise,
+    np.ndenumerate: lambda x: zip(np.ndindex(x.shape), x.flat, strict=True),
 }
 
 
-def _is_followed(function: Any) -> bool:
+def _is_followed(function: Any) -> TypeGuard[FunctionType]:
     if not isinstance(function, FunctionType):
         return False
     module, code = function.__globals__.get("__name__", ""), function.__code__
@@ -175,20 +188,24 @@ def _is_followed(function: Any) -> bool:
     return not module.startswith(_OURS) and module.partition(".")[0] not in _LIBRARIES
 
 
+def _follow_members(kind: Any) -> None:
+    """Operators, properties and __post_init__ are called where no rewritten code sees it."""
+    state, runtime = current(), sys.modules[__name__]
+    for owner in (each for each in kind.__mro__ if each not in state.patched):
+        state.patched.add(owner)
+        for name, member in list(vars(owner).items()):
+            if isinstance(member, property) and _is_followed(member.fget):
+                new: Any = member.getter(rewritten(member.fget, runtime))
+            elif name.startswith("__") and _is_followed(member):
+                new = rewritten(member, runtime)
+            else:
+                continue
+            state.patches.enter_context(mock.patch.object(owner, name, new))
+
+
 def _constructed(kind: Any, *arguments: Any, **options: Any) -> Any:
-    made = object.__new__(kind)
-    if after := getattr(kind, "__post_init__", None):  # a dataclass's __init__ has no source
-        followed = getattr(after, "followed", None) or callee(after)
-
-        def post_init(*own: Any) -> Any:
-            return followed(*own)
-
-        post_init.followed = followed  # type: ignore[attr-defined]
-        post_init.__wrapped__ = after  # type: ignore[attr-defined]
-        with mock.patch.object(kind, "__post_init__", post_init):
-            callee(kind.__init__)(made, *arguments, **options)
-    else:
-        callee(kind.__init__)(made, *arguments, **options)
+    _follow_members(kind)
+    callee(kind.__init__)(made := object.__new__(kind), *arguments, **options)
     return made
 
 

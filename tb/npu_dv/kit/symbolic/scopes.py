@@ -48,14 +48,14 @@ def _is_assigned_first(statements: Sequence[ast.stmt], name: str) -> bool:
     return all(isinstance(each, ast.Store) for each in uses)
 
 
-def temporaries(body: list[ast.stmt], function: ast.AST) -> set[str]:
+def temporaries(loop: ast.For | ast.While, function: ast.AST) -> set[str]:
     """The names that each turn of a loop assigns before it reads them, and nothing else uses."""
-    block = ast.Module(body, [])
+    block, target = ast.Module(loop.body, []), getattr(loop, "target", ast.Pass())
     later = [n for n in ast.walk(block) if isinstance(n, (*SCOPES, ast.GeneratorExp))]
     return {
         name
         for name in bound_in(block)
-        if _mentions(block, name) == _mentions(function, name)
-        and _is_assigned_first(body, name)
+        if _mentions(block, name) + _mentions(target, name) == _mentions(function, name)
+        and (_mentions(target, name) or _is_assigned_first(loop.body, name))
         and not any(_mentions(each, name) for each in later)
     }

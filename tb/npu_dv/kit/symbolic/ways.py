@@ -1,7 +1,7 @@
 """The ways through code that branches on symbolic values. Each is a run of its own."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,6 +48,8 @@ class Following:
     waiting: list[list[Way]] = field(default_factory=list)
     answers: dict[Term, bool] = field(default_factory=dict)
     runs: int = 0
+    patches: ExitStack = field(default_factory=ExitStack)  # undone at the end
+    patched: set[type] = field(default_factory=set)
     plain_turns: dict[Any, float] = field(default_factory=dict)  # of each loop, without a branch
     aliases: dict[int, list[Any]] = field(default_factory=dict)
     unknowns: dict[Term, CannotFollowError] = field(default_factory=dict)
@@ -68,7 +70,8 @@ def is_following() -> bool:
 def following(given: Term) -> Iterator[Following]:
     _active.append(Following(given))
     try:
-        yield current()
+        with current().patches:
+            yield current()
     except Impossible:
         raise CannotFollowError("a function for which no value is allowed") from None
     finally:
