@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from npu_dv.kit.logic import float_casts, float_kinds, floats
+from npu_dv.kit.logic import deciding, float_casts, float_kinds, float_sums, floats
 from npu_dv.kit.logic.deciding import NOT_PROVED, PROVED, REFUTED, decide
 from npu_dv.kit.logic.evaluation import evaluate
 from npu_dv.kit.logic.float_formats import BEYOND_THEORY, FLOAT32, IN_THEORY, format_of, is_float
 from npu_dv.kit.logic.solver import Solver
-from npu_dv.kit.logic.terms import eq, ite, variable
-from npu_dv.kit.logic.walking import ordered
+from npu_dv.kit.logic.terms import TRUE, all_of, any_of, eq, ite, variable
+from npu_dv.kit.logic.walking import ordered, substituted
 from npu_dv.kit.symbolic.floats import UFUNCS, cast
 
 TYPES = [np.dtype(name) for name in (*IN_THEORY, *BEYOND_THEORY)]
@@ -138,3 +138,28 @@ def test_a_wrong_formula_for_a_cast_is_found_by_enumeration(name, monkeypatch, t
         monkeypatch.setattr(float_casts, "narrowed_by_bits", formula)
         verdict = float_casts.narrowing_verdict(format, later, around_one)
         assert verdict.result == REFUTED and list(verdict.values.numbers.values()) == [wrong]
+
+
+@pytest.mark.parametrize("name", ["add", "subtract"])
+def test_the_parts_of_a_sum_leave_no_operands_out(name):
+    a, b = (symbol(each, FLOAT32.dtype) for each in "ab")
+    addition = float_sums.only_sum(floats.operation(name, FLOAT32, a, b))
+
+    def covered(both_ways):
+        parts = addition.parts(both_ways)
+        return any_of(*(all_of(own, *map(eq, shapes, shapes.values())) for own, shapes in parts))
+
+    assert decide(TRUE, covered(True), 60).result == PROVED
+    half = covered(False)
+    assert decide(TRUE, half | substituted([half], addition.mirror)[0], 60).result == PROVED
+    drawn_ = {each: as_terms_hold(drawn(FLOAT32.dtype, n)) for n, each in enumerate((a, b))}
+    same = FLOAT32.same(addition.term, *substituted([addition.term], addition.mirror))
+    assert evaluate([same], drawn_)[0].all()
+
+
+def test_a_counterexample_in_a_part_of_a_sum_has_whole_operands(monkeypatch):
+    monkeypatch.setattr(deciding, "SECONDS_UNSPLIT", -1)
+    a, b = (symbol(each, FLOAT32.dtype) for each in "ab")
+    rare = eq(a, 0x8000_0005) & eq(b, 0x0080_0003)  # only in the second half of the parts
+    verdict = decide(rare, eq(floats.operation("add", FLOAT32, a, b), 0), 60)
+    assert verdict.result == REFUTED and verdict.values.all([a, b]) == [0x8000_0005, 0x0080_0003]

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from npu_dv.kit.logic import enumeration, kinds, sharing
+from npu_dv.kit.logic import enumeration, float_sums, kinds, sharing
 from npu_dv.kit.logic.evaluation import Values, evaluate, samples
 from npu_dv.kit.logic.realizing import realized
 from npu_dv.kit.logic.solver import Solver
 from npu_dv.kit.logic.splitting import cases
 from npu_dv.kit.logic.sweeping import swept
 from npu_dv.kit.logic.terms import FALSE, Term, not_
-from npu_dv.kit.logic.walking import variables
+from npu_dv.kit.logic.walking import substituted, variables
 from npu_models.numerics.arrays import Array
 
 PROVED, REFUTED, NOT_PROVED = "proved", "refuted", "not proved"
 SAMPLES = 2048
-QUICK_ENUMERATION = 0.2
+QUICK_ENUMERATION, SECONDS_UNSPLIT = 0.2, 3
 OUT_OF_TIME = "time ran out"
 NO_OPERANDS = f"{OUT_OF_TIME}; it fails for some product, but no operands were found that give it"
 ENUMERATED = "every value is tried, in place of a solver"
@@ -53,7 +53,9 @@ def decide(given: Term, holds: Term, seconds: float, enumerating: bool = False) 
     if (hits := np.flatnonzero(evaluate([failing], drawn)[0])).size:
         return Verdict(REFUTED, Values({each: int(x[hits[0]]) for each, x in drawn.items()}))
     effort, verdict = enumeration.feasible(given, holds), Verdict(NOT_PROVED, how=(OUT_OF_TIME,))
-    if effort is None or not (enumerating or effort < QUICK_ENUMERATION):
+    if effort is None and (addition := float_sums.only_sum(failing)):
+        verdict = _in_parts(failing, addition, deadline)
+    elif effort is None or not (enumerating or effort < QUICK_ENUMERATION):
         share = seconds if effort is None or effort > seconds else min(seconds / 3, 1 + effort)
         verdict = _by_cases(given, holds, drawn, time.process_time() + share)
     if verdict.result == NOT_PROVED and effort is not None:
@@ -84,6 +86,31 @@ def _by_cases(given: Term, holds: Term, drawn: Mapping[Term, Array], deadline: f
             return verdict
         how |= dict.fromkeys(verdict.how)
     return Verdict(PROVED, how=tuple(how))
+
+
+def _whole(failing: Term, deadline: float) -> Verdict:
+    solver = Solver(deadline)
+    solver.require(failing)
+    if (found := solver.check()) is None:
+        return Verdict(NOT_PROVED, how=(OUT_OF_TIME,))
+    return Verdict(REFUTED, solver.values(variables(failing))) if found else Verdict(PROVED)
+
+
+def _in_parts(failing: Term, addition: float_sums.Sum, deadline: float) -> Verdict:
+    """A goal that is easy, or plainly false, needs no parts."""
+    verdict = _whole(failing, min(deadline, time.process_time() + SECONDS_UNSPLIT))
+    if verdict.result != NOT_PROVED:
+        return verdict
+    soon = (deadline + 2 * time.process_time()) / 3
+    is_symmetric = _whole(not_(addition.is_symmetric(failing)), soon).result == PROVED
+    for premise, shapes in addition.parts(both_ways=not is_symmetric):
+        verdict = _whole(substituted([premise & failing], shapes)[0], deadline)
+        if values := verdict.values:
+            shaped = {each: values[shape] for each, shape in shapes.items()}
+            return Verdict(REFUTED, Values(values.numbers | shaped))
+        if verdict.result != PROVED:
+            return verdict
+    return Verdict(PROVED, how=(float_sums.COMMUTES,) * is_symmetric)
 
 
 def _solved(given: Term, holds: Term, legal: Mapping[Term, Array], deadline: float) -> Verdict:

@@ -9,13 +9,14 @@ import time
 import ml_dtypes
 import numpy as np
 
-from npu_dv.kit.core.paths import cache_folder, write_text
+from npu_dv.kit.core.paths import write_text
 from npu_dv.kit.logic.deciding import NOT_PROVED, PROVED, REFUTED, Verdict, decide
 from npu_dv.kit.logic.evaluation import Values, evaluate
 from npu_dv.kit.logic.float_formats import FLOAT32, FloatFormat
 from npu_dv.kit.logic.float_kinds import narrowed_by_bits, widened_by_bits
 from npu_dv.kit.logic.terms import Term, eq, le, variable
 from npu_dv.kit.logic.walking import digest
+from npu_dv.kit.sim import cache
 from npu_models.numerics.arrays import Array
 from npu_models.numerics.floats import quietly
 
@@ -52,11 +53,11 @@ def _ends_of_runs(target: FloatFormat, patterns: range, deadline: float) -> Arra
 def narrowing_verdict(
     target: FloatFormat, deadline: float, patterns: range = EVERY_FLOAT32
 ) -> Verdict:
-    """`patterns` are whole chunks. It depends on no RTL, so a proof is kept for each release."""
+    """`patterns` are whole chunks. It depends on no RTL, so a proof is kept for each ml_dtypes."""
     x = variable("float32", 0, (1 << 32) - 1)
     formula = narrowed_by_bits(x, target)
     name = f"{target}-{ml_dtypes.__version__}-{patterns.start}-{patterns.stop}-{digest(formula)}"
-    if (kept := cache_folder() / "casts" / name).exists():
+    if (kept := cache.entry("proofs", "casts") / name).exists():
         return Verdict(PROVED)
     same_sign = eq(x >> 31, x + 1 >> 31)
     rises = le(formula, narrowed_by_bits(x + 1 & x.hi, target))
@@ -65,5 +66,6 @@ def narrowing_verdict(
     if (ends := _ends_of_runs(target, patterns, deadline)) is None:
         return Verdict(NOT_PROVED, how=("time ran out",))
     if (verdict := _compared(x, formula, ends, FLOAT32, target)).result == PROVED:
+        _lease = cache.Lease(kept.parent)  # so that it is not cleared away meanwhile
         write_text(kept, "")
     return verdict

@@ -12,7 +12,7 @@ from typing import Any
 from npu_dv.kit.logic import float_casts
 from npu_dv.kit.logic.evaluation import Values
 from npu_dv.kit.logic.float_formats import BEYOND_THEORY, FLOAT32, format_of
-from npu_dv.kit.logic.terms import TRUE, Term, any_of, eq, variable
+from npu_dv.kit.logic.terms import TRUE, Term, eq, variable
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Machine
 from npu_dv.kit.prove.streaming import FULL_RATE, HELD_UP, Pace, bursts
@@ -40,11 +40,11 @@ PRODUCT = (
     "fp.mul for all fractions in six ranges of exponents, and for all exponents with 4 free bits "
     "in each fraction"
 )
+DIFFERENCE = "fp.sub(a, b), as fp.add(a, -b), which is how IEEE 754 defines it"
 ENUMERATED = (
     "bf16 and fp8, which the theory lacks, as formulas that are held to ml_dtypes' casts on every "
     "input by enumeration"
 )
-COMMUTES = "fp.add(b, a), as fp.add(a, b), which the theory defines by the sum of the two reals"
 SOME_PROGRAMS = (
     "some programs, with any words and immediates: each operand waits for a result, and each "
     "operation is stalled in each stage"
@@ -53,7 +53,7 @@ Function = Callable[[Code, Format], Term]
 
 
 def _sums(subject: Subject, lanes: int) -> Iterator[Goal]:
-    """One hard proof serves both operations, and both orders of their operands."""
+    """One hard proof serves both operations."""
     add, subtract = (OneInstruction(subject, lanes, each) for each in (Code.ADD, Code.SUBTRACT))
     negated = (A, FLOAT32.negated(B))
 
@@ -61,18 +61,12 @@ def _sums(subject: Subject, lanes: int) -> Iterator[Goal]:
         return [subtract.replays(lane, (A, B), values), add.replays(lane, negated, values)]
 
     for lane, (plus, minus) in enumerate(zip(add.functions, subtract.functions, strict=True)):
-        yield add.goal("{}, either way round", lane, eq(plus, applied(plus, (B, A))))
         label = f"SUBTRACT in lane {lane}, as ADD of the negative"
         yield Goal(label, eq(minus, applied(plus, negated)), cases=partial(either, lane))
     for each in (add, subtract):
         yield from each.is_the_same_anywhere()
         yield from each.model_is_right()
-    parts = list(vpu_ieee.parts_of_sums())
-    either_way = (each.has(*pair) for each in parts for pair in ((A, B), (B, A)))
-    yield Goal("the parts leave no operands out", any_of(*either_way))
-    standard = vpu_ieee.sum_of(A, B)
-    for function, lane in add.distinct_lanes().items():
-        yield from (add.goal("{}", lane, eq(function, standard), each) for each in parts)
+    yield from add.is_right()
 
 
 def _any_target(subject: Subject, lanes: int) -> Iterator[Goal]:
@@ -180,7 +174,7 @@ def claims(bench: VpuBlock) -> Iterator[Claim]:
         return replace(Claim(f"vpu.{name}", says, own, ONE_INSTRUCTION, cut, quick=False), **more)
 
     both = "IEEE 754's and the model's"
-    yield claim("add", f"ADD and SUBTRACT are {both}.", _sums, COMMUTES, seconds=400)
+    yield claim("add", f"ADD and SUBTRACT are {both}.", _sums, DIFFERENCE, seconds=400)
     yield claim("multiply", f"MULTIPLY is {both}.", _products, PRODUCT)
     comparisons = partial(_each_of, [Code.LESS, Code.EQUAL])
     yield claim("compare", f"LESS and EQUAL are {both}.", comparisons, quick=True)

@@ -1,7 +1,6 @@
 """What IEEE 754 and docs/floating-point.md ask of a lane, stated apart from the lanes' model."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +11,15 @@ from npu_dv.kit.logic.solver import Solver
 from npu_dv.kit.logic.terms import (
     TRUE,
     Term,
-    all_of,
-    between,
-    eq,
     field,
     ite,
     join,
-    le,
     ne,
     not_,
     wrap,
 )
 from npu_dv.kit.prove.claim import Goal
-from npu_dv.npu.claims.vpu_programs import A, B, C, applied
+from npu_dv.npu.claims.vpu_programs import A, B
 from npu_models.vector.formats import Format
 from npu_models.vector.instructions import Code
 
@@ -94,45 +89,6 @@ def _narrowed(x: Term, format: Format) -> Term:
         too_high, limit - 1, ite(too_low, -limit, floats.to_integer(nearest, FLOAT32, np.int32))
     )
     return wrap(ite(FLOAT32.is_nan(x), 0, whole), 8 * format.size)
-
-
-def sum_of(a: Term, b: Term) -> Term:
-    return _quiet(floats.operation("add", FLOAT32, a, b))
-
-
-class Part(NamedTuple):
-    """Some of the pairs of operands: those that meet `given`, and have these shapes."""
-
-    given: Term = TRUE
-    operands: tuple[Term, ...] = (A, B, C)
-
-    def has(self, a: Term, b: Term) -> Term:
-        shaped = (
-            eq(applied(each, (a, b)), x) for each, x in zip(self.operands, (a, b), strict=False)
-        )
-        return all_of(applied(self.given, (a, b)), *shaped)
-
-
-EVERYTHING = Part()
-
-
-def _subnormal(x: Term, length: int) -> Term:
-    """With its leading one in a fixed place, which spares the theory a shifter."""
-    return FLOAT32.signed(FLOAT32.sign(x), join(1, x, length - 1) if length else 0)
-
-
-def parts_of_sums() -> Iterator[Part]:
-    """A is the larger. Each takes a solver a second or so, and the whole far longer than all."""
-    a_exponent, b_exponent = (field(each, 23, 8) for each in (A, B))
-    normal = ne(b_exponent, 0) & le(FLOAT32.magnitude(B), FLOAT32.magnitude(A))
-    for apart in ((0, 0), (1, 1), (2, 3), (4, 7), (8, 15), (16, 255)):
-        for opposed in (0, 1):
-            signs = eq(FLOAT32.sign(A) ^ FLOAT32.sign(B), opposed)
-            yield Part(normal & signs & between(a_exponent - b_exponent, *apart))
-    for length in range(24):
-        smaller = _subnormal(B, length)
-        yield Part(ne(a_exponent, 0), (A, smaller, C))
-        yield from (Part(TRUE, (_subnormal(A, n), smaller, C)) for n in range(length, 24))
 
 
 def product_goals(deadline: float) -> Iterator[Goal]:

@@ -1,7 +1,7 @@
 """The goals about one instruction of the vector unit."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from npu_dv.kit.logic.evaluation import Values
@@ -10,7 +10,6 @@ from npu_dv.kit.logic.terms import TRUE, Term, eq, lt, select, variable
 from npu_dv.kit.logic.walking import substituted, variables
 from npu_dv.kit.prove.claim import Goal, Subject
 from npu_dv.npu.claims import vpu_ieee
-from npu_dv.npu.claims.vpu_ieee import EVERYTHING, Part
 from npu_dv.npu.claims.vpu_programs import A, B, C, Program, applied, modelled, plainest_program
 from npu_dv.operators.operation import Operation
 from npu_models.vector.formats import Format
@@ -65,28 +64,19 @@ class OneInstruction:
         numbers = values.numbers | dict(zip(words, values.all(operands), strict=False))
         return [self._plainest.operation(Values(numbers | {self._plainest.live: self.lanes}))]
 
-    def goal(self, label: str, lane: int, holds: Term, part: Part = EVERYTHING) -> Goal:
-        def cases(values: Values) -> list[list[Operation]]:
-            a, b, c = part.operands
-            return [self.replays(lane, each, values) for each in ((a, b, c), (b, a, c))]
-
-        given, holds = (applied(each, part.operands) for each in (part.given, holds))
-        return Goal(label.format(f"{self.name} in lane {lane}"), holds, given, cases)
-
-    def distinct_lanes(self) -> dict[Term, int]:
-        """Lanes whose logic is the same give one term."""
-        return {each: self.functions.index(each) for each in self.functions}
+    def _goal(self, label: str, lane: int, holds: Term) -> Goal:
+        return Goal(label, holds, cases=lambda values: [self.replays(lane, (A, B, C), values)])
 
     def is_right(self) -> Iterator[Goal]:
         standard = vpu_ieee.result(self.code, self.format, A, B)
         wanted = modelled(self.code, self.format) if standard is None else standard
         for lane, function in enumerate(self.functions):
-            yield self.goal("{}", lane, eq(function, wanted))
+            yield self._goal(f"{self.name} in lane {lane}", lane, eq(function, wanted))
 
     def model_is_right(self) -> Iterator[Goal]:
         if (standard := vpu_ieee.result(self.code, self.format, A, B)) is not None:
-            agree = self.goal("", 0, eq(modelled(self.code, self.format), standard))
-            yield replace(agree, label=f"the model's {self.name} is IEEE 754's")
+            label = f"the model's {self.name} is IEEE 754's"
+            yield self._goal(label, 0, eq(modelled(self.code, self.format), standard))
 
     def is_the_same_anywhere(self) -> Iterator[Goal]:
         """With any registers or immediate, and anything in the fields that it ignores."""
