@@ -122,7 +122,7 @@ PROOF_BUGS = {
 }
 
 
-@pytest.mark.parametrize("name", some_long(PROOF_BUGS, "top", "mac_array", "vpu"))
+@pytest.mark.parametrize("name", some_long(PROOF_BUGS, "top", "mac_array", "vpu", "eltwise"))
 def test_each_proof_holds_and_fails_on_a_planted_bug(name, tmp_path, monkeypatch):
     monkeypatch.setattr(formal, "SECONDS_UNCUT", 3)  # a real bug would use all of the second try
 

@@ -3,7 +3,7 @@
 import argparse
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from fnmatch import fnmatchcase
 from functools import partial
@@ -56,13 +56,15 @@ def run(arguments: argparse.Namespace) -> int:
             for target in [targets[ref.name]]
         ]
         owners = {claim.name: each for each in provings for claim in each.claims}
+        sources = {id(targets[each.ref.name].module): each.sources for each in provings}
         work: dict[str, Callable[[], Row | Finding]] = {
-            each.name: partial(_row, each, traces[each.name], scope.sources) for each in proofs
+            n.name: partial(_row, n, traces[n.name], sources[id(n.target.module)]) for n in proofs
         }
         for proving in provings:
             seconds = getattr(arguments, "proof_time", None)
             work |= {n.name: partial(proving.prove, n, seconds=seconds) for n in proving.claims}
-        results = _results(_chosen(work, patterns), settings.jobs)
+        lengths = {n.name: n.seconds * (not n.quick) for each in provings for n in each.claims}
+        results = _results(_chosen(work, patterns), lengths, settings.jobs)
     runner = Runner(settings)
     rows = [
         row_of(each, owners[each.name].ref, runner, ref_of) if isinstance(each, Finding) else each
@@ -100,9 +102,21 @@ def _chosen(work: Mapping[str, Any], patterns: Sequence[str]) -> dict[str, Any]:
     return {n: x for n, x in work.items() if any(matches(n, each) for each in patterns or "*")}
 
 
-def _results(work: Mapping[str, Callable[[], Row | Finding]], jobs: int) -> list[Row | Finding]:
-    with ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(lambda each: each(), work.values()))
+def _results(
+    work: Mapping[str, Callable[[], Row | Finding]], lengths: Mapping[str, int], jobs: int
+) -> list[Row | Finding]:
+    """The longest start first, so that none is left to run alone."""
+    order = sorted(work, key=lambda name: -lengths.get(name, 0))
+    with ThreadPoolExecutor(jobs) as pool, console.Progress(len(work), "proofs") as progress:
+        futures = {pool.submit(work[name]): name for name in order}
+        try:
+            for future in as_completed(futures):
+                future.result()
+                progress.done(futures[future])
+        finally:
+            pool.shutdown(cancel_futures=True)
+    results = {name: future.result() for future, name in futures.items()}
+    return [results[name] for name in work]
 
 
 def _row(proof: Proof, trace: Path, sources: str) -> Row:

@@ -53,7 +53,7 @@ class Proving:
         """
         self.ref, self._target, self._finder, self._folder = ref, target, finder, folder
         self._rtl, self._mutated = rtl and rtl.resolve(), mutated
-        self._sources = Suite([ref]).fingerprint(rtl)
+        self.sources = Suite([ref]).fingerprint(rtl)
         self._reading = threading.Lock()
         self.claims: list[Claim] = []
         self.unclaimed = ""  # why there is none
@@ -74,7 +74,7 @@ class Proving:
         """From any thread."""
         stored = (
             proof_store()[0]
-            / f"{cache.name_for([str(self._sources), claim.name, np.__version__])}.npz"
+            / f"{cache.name_for([str(self.sources), claim.name, np.__version__])}.npz"
         )
         if not self._mutated and stored.exists():
             return replace(MESSAGES.load(stored), cached=True)
@@ -83,7 +83,7 @@ class Proving:
         if obstacle:
             return Finding(claim.name, claim.says, NOT_PROVED, claim.assumes, reason=obstacle)
         finding = self._in_a_worker(claim, mutant, seconds or claim.seconds)
-        if finding.result == PROVED and not self._mutated and not edited_since(self._sources):
+        if finding.result == PROVED and not self._mutated and not edited_since(self.sources):
             MESSAGES.save(stored, finding)
         return finding
 

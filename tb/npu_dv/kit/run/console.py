@@ -92,6 +92,12 @@ class Progress:
     def advance(self, steps: int = 1) -> None:
         self._bar.update(self._task, advance=steps, description=self._unit)
 
+    def done(self, what: str) -> None:
+        self.advance()
+        if not self._console.is_terminal:
+            task = self._bar.tasks[0]
+            self._console.print(Text(f"[{task.completed:.0f}/{task.total:.0f}] done {what}"))
+
     def finished(self, result: Result) -> None:
         self.advance()
         if result.failure or not self._console.is_terminal:
