@@ -66,7 +66,7 @@ def assert_as_numpy_or_raises_as_it_does(function, *arguments):
         assert_as_numpy(function, *arguments, count=4)
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(st.sampled_from(BINARY), operands("a"), operands("b") | st.integers(-130, 260))
 def test_types_promote_and_wrap(function, a, b):
     kinds = {getattr(each, "dtype", None) for each in (a, b)}

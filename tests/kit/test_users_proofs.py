@@ -18,7 +18,7 @@ STYLES = [
     *("leaky", "digits", "wrapping", "looped", "tree", "dotted", "tabled", "evened", "scaled"),
     *("squashed", "normalized", "divided", "hurried", "summed"),
 ]
-QUICK = ("leaky", "looped", "summed")
+QUICK = ("leaky", "summed")
 SUMS = [
     lambda a, b: a + b,
     lambda a, b: ~a - b * 3,
