@@ -266,4 +266,5 @@ def claims(bench: Any) -> Iterable[Claim]:
         "With its last term, every sum and fault of a tile of any size comes out in its place",
         partial(_replies, *size),
         (LIMITS, TRAFFIC),
+        seconds=max(Claim.seconds, bench.rows**2 * bench.lanes // 16),  # each count of rows drains
     )
