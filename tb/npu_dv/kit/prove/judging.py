@@ -53,7 +53,7 @@ class Finding:
 @cache
 def proof_store() -> tuple[Path, store.Lease]:
     """One for each version of the code that decides."""
-    texts = [each.read_bytes() for each in sorted(Path(logic.__file__).parent.glob("*.py"))]
+    texts = [each.read_bytes() for each in sorted(Path(logic.__file__).parent.glob("*.*"))]
     folder = store.entry(
         "proofs", store.name_for([solver.VERSION, hashlib.sha256(b"".join(texts)).digest()])
     )
