@@ -88,12 +88,14 @@ def test_each_cast_gives_what_numpy_does(source):
 
 def test_nothing_is_proved_of_a_nans_payload_or_of_an_integer_out_of_range():
     x = symbol("x", FLOAT32.dtype)
+
+    def can_be(*conditions):
+        return Solver(time.process_time() + 60).check(*conditions)
+
     for result in (floats.operation("add", FLOAT32, x, x), floats.product(x, x, FLOAT32)):
-        assert decide(eq(x, FLOAT32.nan), FLOAT32.is_nan(result), 60).result == PROVED
-        assert decide(eq(x, FLOAT32.nan), eq(result, FLOAT32.nan), 60).result != PROVED
-    whole, huge = floats.to_integer(x, FLOAT32, np.int32), FLOAT32.constant(1e20)
-    machines = floats.to_integer(huge, FLOAT32, np.int32)
-    assert decide(eq(x, huge), eq(whole, machines), 60).result != PROVED
+        assert can_be(eq(x, FLOAT32.nan), FLOAT32.is_nan(result) ^ 1) is False
+        assert can_be(eq(x, FLOAT32.nan), eq(result, 0xFF81_2345))
+    assert can_be(eq(x, FLOAT32.constant(1e20)), eq(floats.to_integer(x, FLOAT32, np.int32), 77))
 
 
 STEPS = [np.add, np.subtract, np.multiply, np.minimum, np.maximum, np.copysign, np.negative]
