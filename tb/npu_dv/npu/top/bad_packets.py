@@ -145,6 +145,12 @@ def longest_program(program: Program) -> Damage:
     return Damage(packet, Cause.NONE, HEADER_WORDS + LONGEST_PROGRAM, patch)
 
 
+def short_source(program: Program) -> Damage:
+    """No damage to a VECTOR whose source's words are all alike, as the last one repeats."""
+    (packet,) = (n for n, each in enumerate(program.packets) if each.opcode is Opcode.VECTOR)
+    return _square(packet, Cause.NONE, "source_height", 1)
+
+
 def bad_programs(program: Program) -> Damages:
     """For a program whose VECTOR command has three instructions."""
     (packet,) = (n for n, each in enumerate(program.packets) if each.opcode is Opcode.VECTOR)

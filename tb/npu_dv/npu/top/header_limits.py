@@ -140,7 +140,7 @@ def headers(
 
 
 def lone_bits(config: NpuConfig) -> Iterator[Damage]:
-    """The smallest headers, but for one bit of one field: each comparison hangs on that bit."""
+    """The smallest headers, but for one bit of a field or a product, on which a check hangs."""
     plain = packets.NEUTRAL_FIELDS | dict.fromkeys(SIZES, 1)
     shapes = [name for name in SIZES if name.startswith(ROLES)]
     sweeps = [
@@ -156,7 +156,27 @@ def lone_bits(config: NpuConfig) -> Iterator[Damage]:
         for opcode, names, low in sweeps
         for n in range(COMMAND.slots[names[0]].field.bits)
     )
-    return _judged(swept, config)
+    products = (
+        plain | {"opcode": opcode, "restream": 1, "target_width": 2} | _spread(names, n)
+        for opcode, *names in (
+            (Opcode.CONV, "source_height", "source_width", "source_channels"),
+            (Opcode.CONV, "target_height", "target_width", "target_channels"),
+            (Opcode.CONV, "kernel_y", "kernel_x"),
+            (Opcode.CONV, "kernel_y", "source_channels", "kernel_x"),
+            (Opcode.DEPTHWISE, "depth_multiplier", "source_channels"),
+        )
+        for n in range(15, 48)
+    )
+    return _judged(itertools.chain(swept, products), config)
+
+
+def _spread(names: Sequence[str], exponent: int) -> Header:
+    """Fields whose product is that power of two, or as near as they come."""
+    fields = {}
+    for name in names:
+        share = min(exponent, COMMAND.slots[name].field.bits - 1)
+        fields[name], exponent = 1 << share, exponent - share
+    return fields
 
 
 def _judged(drawn: Iterable[Header], config: NpuConfig) -> Iterator[Damage]:

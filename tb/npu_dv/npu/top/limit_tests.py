@@ -71,11 +71,21 @@ class LimitTests(TopPorts):
         for axis in (0, 1):
             taps = MOST if is_first else draw.integer(9, draw.size(300, 12))
             x, before = draw.int8(*_line(axis, 9), 2), draw.choice((0, taps - 9))
-            window = _along(axis, 1, (before, taps - 9 - before))
+            window = _along(axis, 1, (before, taps - 9 - before + 1))  # the second reloads a count
             yield run_alone(AveragePool(_line(axis, taps), window), x)
+        yield from self._reloaded_counts(draw) if is_first else ()
         short = run_alone(Clamp((-100, 100)), draw.int8(2, 2))
         lead = 2**16 - 2 if is_first else draw.integer(2, draw.size(600, 4))
         yield replace(short, operator=replace(short.operator, lead=lead))
+
+    def _reloaded_counts(self, draw: OperatorDraw) -> Operations:
+        """A count with all its bits set that starts twice, and half the memory in one sum."""
+        words, lanes, x = self.config.activation_words, self.config.lanes, draw.int8(1, 1, 1)
+        most = min(words // 2, 2**15) - 1
+        for channels, padding in ((1, (1, 0, most - 1, 0)), (lanes + 1, (most - 1, 0, 0, 0))):
+            yield run_alone(draw.conv(x, channels, (1, 1), Window(padding=padding)), x)
+        x = draw.int8(1, 1, (most + 3) * lanes)
+        yield run_alone(draw.conv(x, 1, (1, 1), Window()), x)
 
     @test
     def whole_memory(self, draw: OperatorDraw) -> Operations:

@@ -162,3 +162,6 @@ class WideTests(TopPorts):
             good, lambda n: itertools.islice(bad_packets.bad_programs(n), 0, None, step)
         )
         yield from self._spoilt_each(good, lambda n: iter([bad_packets.longest_program(n)]))
+        alike = np.tile(draw.int8(1, 1, 3), (2, 4, 1))
+        repeating = run_alone(Vector.elementwise("abs", ("fp32",), "fp32", 2), alike)
+        yield from self._spoilt_each(repeating, lambda n: iter([bad_packets.short_source(n)]))
