@@ -8,7 +8,7 @@ import pytest
 from npu_dv.kit.logic.terms import FALSE, TRUE, eq, lt, variable
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.judging import Judge
-from support import assert_refused, copied, edit, npu_dv
+from support import ROOT, assert_refused, copied, edit, npu_dv, written
 
 PRODUCT = "value  = acc * multiplier;"
 BY_ADDERS = """value = 0;
@@ -87,3 +87,42 @@ def test_a_claim_about_nothing_is_not_proved(goals, why):
     subject = Subject(None, None, None, None, time.process_time() + 60, [])
     finding = Judge(Claim("a.b", "", lambda _: goals), subject).finding()
     assert finding.result == "not proved" and why in finding.reason
+
+
+QUEUED = """from npu_dv import Bench, Design, Pins, Unsigned
+
+class Queued(Bench):
+    design = Design(
+        top="queued", sources=["queued.sv"], clock="clk", reset="rst_n",
+        inputs={"a": Pins(valid="in_valid", ready="in_ready", x=Unsigned("x"))},
+        outputs={"b": Pins(valid="out_valid", ready="out_ready", y=Unsigned("y"))},
+    )
+
+    def reference(self, x):
+        return 2 * x
+"""
+
+
+@pytest.mark.parametrize(
+    ("bits", "lowest_bit", "result"),
+    [
+        (5, "1'b0", "proved"),
+        (5, "tail == 27 && x == 123456", "refuted"),
+        (10, "1'b0", "not proved"),
+    ],
+)
+def test_every_slot_of_a_queue_is_covered_or_it_is_not_proved(tmp_path, bits, lowest_bit, result):
+    source = (ROOT / "tests/kit/designs/queued.sv").read_text().replace("1'b0}", f"{lowest_bit}}}")
+    written(tmp_path, {"queued.sv": source, "bench.py": QUEUED})
+    chosen = (
+        "--claim",
+        "arithmetic",
+        "--params",
+        f"BITS={bits}",
+        "--proof-time",
+        120 if bits == 5 else 8,
+    )
+    done = npu_dv("formal", "--design", "bench.py", *chosen, cwd=tmp_path)
+    (row,) = json.loads((tmp_path / "sim_build/report/formal.json").read_text())["proofs"]
+    assert (row["result"], done.returncode) == (result, result != "proved"), done.output
+    assert row.get("replays", True) and ("idle states" in done.stdout) == (bits == 10)

@@ -147,6 +147,8 @@ def _tell(
     for block, why in unclaimed.items():
         console.say(f"The arithmetic of {block} is not proved: {why}", "yellow")
     for row in rows:
+        if is_users and row["result"] == PROVED and row.get("assumes"):
+            console.say(f"{row['name']} assumes: {'; '.join(row['assumes'])}")
         if "reason" in row:
             console.say(f"{row['name']} is {row['result']}: {row['reason']}")
         if "note" in row:

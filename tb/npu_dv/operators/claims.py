@@ -12,7 +12,7 @@ from npu_dv.kit.logic.terms import TRUE, Term, all_of, eq, le, lt, not_, variabl
 from npu_dv.kit.ports.design import INPUT, OUTPUT
 from npu_dv.kit.prove.claim import Claim, Goal, NoClaimError, Subject
 from npu_dv.kit.prove.machine import Beat, Machine, lanes_of
-from npu_dv.kit.prove.streaming import BEATS, Pace, bursts, exchange
+from npu_dv.kit.prove.streaming import BEATS, Pace, bursts, until_idle
 from npu_dv.kit.symbolic.array import Symbolic, symbols
 from npu_dv.kit.symbolic.following import follow
 from npu_dv.operators.adapter import SHIFT_FORMS
@@ -115,7 +115,8 @@ def _goals(mode: _Mode, subject: Subject) -> list[Goal]:
         yield [Operation(n.operator, tuple(x.repeat(2, 0) for x in n.inputs)) for n in operations]
 
     def burst(machine: Machine, pace: Pace) -> list[Goal]:
-        done = exchange(machine, {INPUT: [each.sent for each in beats]}, {OUTPUT: BEATS}, pace)
+        sends = {INPUT: [each.sent for each in beats]}
+        done = until_idle(machine, sends, {OUTPUT: BEATS}, pace, legal)
         goals = [Goal(f"each beat has one reply, {pace.name}", done.complete, legal, cases)]
         for beat, reply in reversed(list(zip(beats, done.received[OUTPUT], strict=True))):
             goals += [

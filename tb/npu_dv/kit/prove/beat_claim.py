@@ -18,10 +18,8 @@ from npu_dv.kit.prove.beat_claim_scope import require_one_beat_function
 from npu_dv.kit.prove.beat_claim_settings import configuring
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Beat, Machine
-from npu_dv.kit.prove.streaming import SPARE_CYCLES, Pace, bursts, exchange
+from npu_dv.kit.prove.streaming import Pace, bursts, exchange, until_idle
 from npu_dv.kit.symbolic.tables import TABLE
-
-_SECONDS_FOR_CONTROL = 5
 
 
 def claims(bench: Bench) -> Iterator[Claim]:
@@ -84,11 +82,7 @@ def _goals(subject: Subject) -> list[Goal]:
         for _ in range(SETTINGS_SETTLE_CYCLES if steps else 0):
             machine.cycle()
         wanted = {name: len(beats) for name, beats in due.items()}
-        done = exchange(machine, sends, wanted, pace, inputs.legal)
-        if machine.has_symbolic_handshakes:
-            for _ in range(SPARE_CYCLES):
-                machine.cycle()
-            machine.fix_constants(inputs.legal, _SECONDS_FOR_CONTROL)
+        done = until_idle(machine, sends, wanted, pace, inputs.legal)
         goals = {"each setting is taken": written, "each beat has one result": done.complete}
         for name, beats in due.items():
             # The last beat first: what went before it is known, so its counterexample replays.

@@ -75,7 +75,7 @@ class Machine:
     ) -> None:
         """It is then just after a reset. Only a design that has none keeps its power-up values."""
         self.netlist, self.wiring, self.deadline = netlist, wiring, deadline
-        self.has_symbolic_handshakes = False
+        self.has_symbolic_handshakes = self.needs_certain_handshakes = False
         self._tied = {MUTANT: bits_of(constant(mutant), SELECTOR_BITS)}
         self._state = State(netlist, not wiring.design.reset)
         for each in netlist.registers:

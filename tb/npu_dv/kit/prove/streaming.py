@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from npu_dv.kit.logic.deciding import OUT_OF_TIME, witness
+from npu_dv.kit.logic.deciding import NOT_PROVED, OUT_OF_TIME, Verdict, witness
 from npu_dv.kit.logic.evaluation import Values, evaluate, samples
 from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, eq, ite, le, lt, not_, select
 from npu_dv.kit.logic.walking import variables
@@ -13,12 +13,20 @@ from npu_dv.kit.prove.machine import Beat, Control, Machine, agreement, lanes_of
 
 # Without a beat: where the handshakes are certain, and where they depend on the data
 PATIENCE, SYMBOLIC_PATIENCE, SPARE_CYCLES = 2000, 300, 4
-MOST_IDLE_STATES = 8
+MOST_IDLE_STATES, SECONDS_FOR_CONTROL = 130, 5
 BEATS = 4  # enough for a held output to fill a skid buffer, and stop the stages behind it
 PACED = "beats come in bursts: at full rate, with gaps, or with the output held up once"
-FROM_RESET = (
-    f"{PACED}; the burst is the first after a reset, as the idle states could not be listed"
+UNLISTED = (
+    "only the first bursts after a reset were tried, as the design has too many idle "
+    "states to list. Prove it with shorter queues or counters, by PARAMS"
 )
+
+
+_NOT_LISTED = Verdict(NOT_PROVED, how=(UNLISTED,))
+
+
+class _UncertainError(Exception):
+    """A register that may hold anything has a say in when a beat moves."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,8 @@ def exchange(
     slowest: Values | None = None
     while (done := all_of(*(le(due[n], counts[n]) for n in due))) is not TRUE:
         symbolic = any(each.value is None for each in counts.values())
+        if symbolic and machine.needs_certain_handshakes:
+            raise _UncertainError
         machine.has_symbolic_handshakes |= symbolic
         spare -= done is not FALSE and _holds_on_samples(done)
         if spare < 0 and given is not None:
@@ -84,6 +94,22 @@ def exchange(
         for name, own in received.items()
     }
     return Exchange(filled, all_of(*(eq(counts[name], due[name]) for name in due)))
+
+
+def until_idle(
+    machine: Machine,
+    sends: Mapping[str, Sequence[Beat]],
+    wanted: Mapping[str, int],
+    pace: Pace,
+    given: Term,
+) -> Exchange:
+    """An exchange that leaves a design's control constant, though its latency depends on data."""
+    done = exchange(machine, sends, wanted, pace, given)
+    if machine.has_symbolic_handshakes:
+        for _ in range(SPARE_CYCLES):
+            machine.cycle()
+        machine.fix_constants(given, SECONDS_FOR_CONTROL)
+    return done
 
 
 def _holds_on_samples(condition: Term) -> bool:
@@ -125,34 +151,37 @@ def bursts(
     """The goals of a burst at each pace from each idle state, and what they assume.
 
     An idle state is some constant bits, with anything in the others. The list is closed once every
-    burst ends in one of them, and so it covers any number of bursts. Past a few states, a register
-    in which they differ may hold anything.
+    burst ends in one of them, and so it covers any number of bursts. Past some number of states, a
+    register in which they differ may hold anything.
     """
     goals: dict[Control, list[Goal]] = {}
-    states, first, certain = [machine.control()], list[Goal](), True
+    states, listed, certain = [machine.control()], list[Goal](), True
+    patience = (3 * time.process_time() + machine.deadline) / 4
     while (state := next((each for each in states if each not in goals), None)) is not None:
         goals[state] = []
         for pace in PACES:
             own = machine.copy()
             own.restart(state)
             own.has_symbolic_handshakes = False
-            goals[state] += burst(own, pace)
-            if first and certain and own.has_symbolic_handshakes:
-                return first, FROM_RESET
+            own.needs_certain_handshakes = certain and bool(listed)
+            try:
+                goals[state] += burst(own, pace)
+            except _UncertainError:
+                return [*listed, Goal("later beats", TRUE, decided=_NOT_LISTED)], PACED
             certain &= not own.has_symbolic_handshakes
             for _ in range(SPARE_CYCLES):
                 own.cycle()
-            states = _with(states, own.control())
-        first = first or goals[state]
-    # Those from the reset come first, as their counterexamples replay best.
-    return [*first, *(n for each in states for n in goals[each])], PACED
+            has_room = len(states) < MOST_IDLE_STATES and time.process_time() < patience
+            states = _with(states, own.control(), has_room=has_room)
+        listed += goals[state]
+    return listed, PACED
 
 
-def _with(states: list[Control], new: Control) -> list[Control]:
+def _with(states: list[Control], new: Control, *, has_room: bool) -> list[Control]:
     for place, state in enumerate(states):
         if not _conflicts(state, new):
             return [*states[:place], agreement(state, new), *states[place + 1 :]]
-    if len(states) < MOST_IDLE_STATES:
+    if has_room:
         return [*states, new]
     for state in states:
         differing = _conflicts(state, new)
