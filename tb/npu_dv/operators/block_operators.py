@@ -6,7 +6,17 @@ from typing import ClassVar
 import numpy as np
 
 from npu_dv.kit.core.archive import tagged
-from npu_models import AveragePool, Lookup, MaxPool, Operator, ParameterError, Requant
+from npu_models import (
+    AveragePool,
+    Clamp,
+    Lookup,
+    Maximum,
+    MaxPool,
+    Operator,
+    ParameterError,
+    Requant,
+)
+from npu_models.numerics import arrays
 from npu_models.numerics.arrays import INT8, INT32, Array, Shape
 from npu_models.numerics.fixed_point import wide
 from npu_models.reference.convolution import accumulate
@@ -25,6 +35,27 @@ class RequantAfterFault(Requant):
     def trace(self, *inputs: Array) -> Trace:
         trace = super().trace(inputs[0])
         return trace | {"fault_in": inputs[1], "fault": trace["fault"] | (inputs[1] != 0)}
+
+
+@tagged("ClampedMaximum")
+@dataclass(frozen=True, eq=False)
+class ClampedMaximum(Maximum):
+    """No model gives a maximum any bounds, but the block takes them."""
+
+    activation: tuple[int, int]
+
+    def __post_init__(self) -> None:
+        arrays.normalize(self, activation=arrays.activation_range(self.activation))
+
+    def trace(self, *inputs: Array) -> Trace:
+        trace = super().trace(*inputs)
+        return trace | {"result": Clamp(self.activation).trace(trace["result"])["result"]}
+
+
+@tagged("ClampedMinimum")
+class ClampedMinimum(ClampedMaximum):
+    name: ClassVar[str] = "MINIMUM"
+    choose: ClassVar[np.ufunc] = np.minimum
 
 
 @tagged("TileSums")

@@ -17,10 +17,10 @@ from npu_dv.kit.symbolic.array import Symbolic, symbols
 from npu_dv.kit.symbolic.following import follow
 from npu_dv.operators.adapter import SHIFT_FORMS
 from npu_dv.operators.bench import OperatorBench
-from npu_dv.operators.block_operators import RequantAfterFault
+from npu_dv.operators.block_operators import ClampedMaximum, ClampedMinimum, RequantAfterFault
 from npu_dv.operators.eltwise import Eltwise
 from npu_dv.operators.operation import Fields, Operation
-from npu_models import Add, Clamp, Maximum, Minimum, Mul, PRelu, Requant, SquaredDifference, Sub
+from npu_models import Add, Clamp, Mul, PRelu, Requant, SquaredDifference, Sub
 from npu_models.numerics.arrays import SHIFTS
 from npu_models.numerics.fixed_point import DOUBLE
 
@@ -49,7 +49,7 @@ def claims(bench: OperatorBench) -> Iterator[Claim]:
     flag = ", and so is its fault flag" * bench.reports_faults
     for name, (what, mode) in (_requants if bench.name == "requant" else _eltwises)(bench).items():
         says = f"Each lane's {what} is the reference's{flag}"
-        slow = bench.name == "eltwise" and name not in ("add", "clamp", "prelu")
+        slow = bench.name == "eltwise" and name not in ("add", "maximum", "prelu")
         yield Claim(f"{bench.name}.{name}", says, partial(_goals, mode), assumes, quick=not slow)
 
 
@@ -100,7 +100,9 @@ def _eltwise(code: Eltwise, rounding: str, x: Fields) -> Operation:
         return Operation(Mul(zero_points, requant), operands)
     if code is Eltwise.PRELU:
         return Operation(PRelu(zero_points, requant, (multipliers[0], shifts[0])), operands)
-    return Operation(Maximum() if code is Eltwise.MAXIMUM else Minimum(), operands)
+    return Operation(
+        (ClampedMaximum if code is Eltwise.MAXIMUM else ClampedMinimum)(activation), operands
+    )
 
 
 def _goals(mode: _Mode, subject: Subject) -> list[Goal]:
