@@ -103,26 +103,32 @@ class Queued(Bench):
 """
 
 
-@pytest.mark.parametrize(
-    ("bits", "lowest_bit", "result"),
-    [
-        (5, "1'b0", "proved"),
-        (5, "tail == 27 && x == 123456", "refuted"),
-        (10, "1'b0", "not proved"),
-    ],
-)
-def test_every_slot_of_a_queue_is_covered_or_it_is_not_proved(tmp_path, bits, lowest_bit, result):
-    source = (ROOT / "tests/kit/designs/queued.sv").read_text().replace("1'b0}", f"{lowest_bit}}}")
+STREAK = """logic [19:0] streak;
+  always_ff @(posedge clk) streak <= rst_n && in_valid ? streak + 1 : 0;"""
+QUEUES = {
+    "sound": (4, "proved"),
+    "one slot": (4, "refuted", ("1'b0}", "tail == 27 && x == 123456}")),
+    "never full": (3, "refuted", ("(head ^ tail) != 1 << BITS", "1")),
+    "late in a stream": (
+        1,
+        "refuted",
+        ("1'b0}", "streak[19] && x == 123456}"),
+        ("head, tail;", f"head, tail;\n  {STREAK}"),
+    ),
+    "too deep to list": (11, "not proved"),
+}
+
+
+@pytest.mark.parametrize("name", QUEUES)
+def test_every_state_of_a_queue_is_covered_or_it_is_not_proved(tmp_path, name):
+    bits, result, *edits = QUEUES[name]
+    source = (ROOT / "tests/kit/designs/queued.sv").read_text()
     written(tmp_path, {"queued.sv": source, "bench.py": QUEUED})
-    chosen = (
-        "--claim",
-        "arithmetic",
-        "--params",
-        f"BITS={bits}",
-        "--proof-time",
-        120 if bits == 5 else 8,
-    )
-    done = npu_dv("formal", "--design", "bench.py", *chosen, cwd=tmp_path)
+    for each in edits:
+        edit(tmp_path, "queued.sv", *each)
+    chosen = "--params", f"BITS={bits}", "--proof-time", 8 if bits == 11 else 120
+    done = npu_dv("formal", "--design", "bench.py", "--claim", "arithmetic", *chosen, cwd=tmp_path)
     (row,) = json.loads((tmp_path / "sim_build/report/formal.json").read_text())["proofs"]
     assert (row["result"], done.returncode) == (result, result != "proved"), done.output
-    assert row.get("replays", True) and ("idle states" in done.stdout) == (bits == 10)
+    # No simulation is long enough for that, so the counter is named.
+    assert row.get("replays", True) or "register streak=" in row["reason"]

@@ -12,7 +12,7 @@ from typing import Any
 
 from npu_dv.commands.scope import Scope
 from npu_dv.kit.core.errors import UsageError
-from npu_dv.kit.logic.deciding import NOT_PROVED
+from npu_dv.kit.logic.deciding import NOT_PROVED, OUT_OF_TIME
 from npu_dv.kit.ports.design import VHDL
 from npu_dv.kit.prove.judging import Finding, proof_store
 from npu_dv.kit.prove.proving import Proving
@@ -35,7 +35,7 @@ _REMEDY = (
     "that does so, with enables for gates, or rely on simulation."
 )
 _WAIVING = (
-    "--proof-time SECONDS gives a proof longer. To sign off without it, add "
+    "To sign off without it, add "
     'Waiver("proof", "arithmetic", reason="...") to the waivers of a Bench.'
 )
 Row = dict[str, Any]
@@ -156,6 +156,7 @@ def _tell(
     if any(row["result"] == NOT_ATTEMPTED for row in rows):
         console.say(_REMEDY)
     if is_users and any(row["result"] == NOT_PROVED for row in rows):
-        console.say(_WAIVING)
+        late = any(OUT_OF_TIME in row.get("reason", "") for row in rows)
+        console.say("--proof-time SECONDS gives a proof longer. " * late + _WAIVING)
     for trace in filter(Path.exists, traces):
         console.say(f"counterexample: {trace}  (open it with npu-dv waves FILE)")

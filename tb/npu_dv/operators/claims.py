@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from npu_dv.kit.bench.case import Phase
 from npu_dv.kit.logic.evaluation import Values
 from npu_dv.kit.logic.terms import TRUE, Term, all_of, eq, le, lt, not_, variable
 from npu_dv.kit.ports.design import INPUT, OUTPUT
 from npu_dv.kit.prove.claim import Claim, Goal, NoClaimError, Subject
 from npu_dv.kit.prove.machine import Beat, Machine, lanes_of
+from npu_dv.kit.prove.paces import FULL_RATE, Endless
 from npu_dv.kit.prove.streaming import BEATS, Pace, bursts, until_idle
 from npu_dv.kit.symbolic.array import Symbolic, symbols
 from npu_dv.kit.symbolic.following import follow
@@ -47,10 +49,14 @@ def claims(bench: OperatorBench) -> Iterator[Claim]:
         raise NoClaimError(f"a {bench.name} block's result is no function of one beat")
     assumes = (_LIMITS, *[_NO_OVERFLOW] * (not bench.reports_faults))
     flag = ", and so is its fault flag" * bench.reports_faults
-    for name, (what, mode) in (_requants if bench.name == "requant" else _eltwises)(bench).items():
+    for name, (what, mode) in _modes(bench).items():
         says = f"Each lane's {what} is the reference's{flag}"
         slow = bench.name == "eltwise" and name not in ("add", "maximum", "prelu")
         yield Claim(f"{bench.name}.{name}", says, partial(_goals, mode), assumes, quick=not slow)
+
+
+def _modes(bench: OperatorBench) -> dict[str, tuple[str, _Mode]]:
+    return (_requants if bench.name == "requant" else _eltwises)(bench)
 
 
 def _requants(bench: OperatorBench) -> dict[str, tuple[str, _Mode]]:
@@ -106,34 +112,53 @@ def _eltwise(code: Eltwise, rounding: str, x: Fields) -> Operation:
 
 
 def _goals(mode: _Mode, subject: Subject) -> list[Goal]:
-    assert isinstance(subject.bench, OperatorBench)
-    beats = [_AnyBeat(subject.bench, mode, number) for number in range(BEATS)]
+    bench = subject.bench
+    assert isinstance(bench, OperatorBench)
+    beats = [_AnyBeat(bench, mode, number) for number in range(BEATS)]
     legal = all_of(*(each.legal for each in beats))
 
-    def cases(values: Values) -> Iterator[Sequence[Operation]]:
-        """A beat is a packet's last or, in two rows, also not."""
-        operations = [each.operation(values) for each in beats]
-        yield operations
-        yield [Operation(n.operator, tuple(x.repeat(2, 0) for x in n.inputs)) for n in operations]
+    # Beats of the other modes, whose own results are for their own claims
+    others = [
+        _AnyBeat(bench, each, BEATS + n, checked=False)
+        for n, (_, each) in enumerate(_modes(bench).values())
+        if each.fixed != mode.fixed
+    ]
+    legal &= all_of(*(each.legal for each in others))
+
+    def cases(sent: Sequence[_AnyBeat], pace: Pace, values: Values) -> Iterator[Phase]:
+        """Also with the unused lanes' values sent, and in two rows, of which one is not last."""
+        whole = {each: each.operation(values, whole=True) for each in set(sent)}
+        own = {each: each.operation(values) for each in whole}
+        yield Phase(operations := tuple(own[each] for each in sent))
+        yield from pace.phases([whole[each] for each in sent])
+        twice = (Operation(n.operator, tuple(x.repeat(2, 0) for x in n.inputs)) for n in operations)
+        yield Phase(tuple(twice))
 
     def burst(machine: Machine, pace: Pace) -> list[Goal]:
-        sends = {INPUT: [each.sent for each in beats]}
-        done = until_idle(machine, sends, {OUTPUT: BEATS}, pace, legal)
-        goals = [Goal(f"each beat has one reply, {pace.name}", done.complete, legal, cases)]
-        for beat, reply in reversed(list(zip(beats, done.received[OUTPUT], strict=True))):
+        sent = [beats[each] for each in pace.order(BEATS)]
+        if pace is FULL_RATE:
+            sent += [each for n, other in enumerate(others) for each in (other, beats[n % BEATS])]
+        sends, replay = {INPUT: [each.sent for each in sent]}, partial(cases, sent, pace)
+        done = until_idle(machine, sends, {OUTPUT: len(sent)}, pace, legal)
+        goals = [Goal(f"each beat has one reply, {pace.name}", done.complete, legal, replay)]
+        for beat, reply in reversed(list(zip(sent, done.received[OUTPUT], strict=True))):
             goals += [
-                Goal(f"{label}, {pace.name}", holds, legal & given, cases)
-                for label, holds, given in beat.expected(reply)
+                Goal(f"{label}, {pace.name}", holds, legal & given, replay)
+                for label, holds, given in (beat.expected(reply) if beat in beats else ())
             ]
         return goals
 
-    goals, assumption = bursts(subject.machine(), burst)
+    endless = Endless({INPUT: [each.sent for each in beats]}, [[n] for n in range(BEATS)])
+    goals, assumption = bursts(subject.machine(), burst, endless)
+    subject.assumes += ["beats of other modes come between only at full rate"] * bool(others)
     subject.assumes.append(assumption)
     return goals
 
 
 class _AnyBeat:
-    def __init__(self, bench: OperatorBench, mode: _Mode, number: int) -> None:
+    def __init__(
+        self, bench: OperatorBench, mode: _Mode, number: int, *, checked: bool = True
+    ) -> None:
         self._bench, self._mode, stream = bench, mode, bench.input
         lanes = bench.lanes
         ragged = "lanes" in stream.slots or stream.keep
@@ -142,7 +167,8 @@ class _AnyBeat:
         names = (name for name in bench.takes.slots if name not in ("lanes", *mode.fixed))
         self._fields = {name: self._symbols(name, number) for name in names}
         self.legal = le(self._fields["act_min"].term, self._fields["act_max"].term)
-        self._results, self._faults = zip(*map(self._reference, range(lanes)), strict=True)
+        if checked or not bench.reports_faults:
+            self._results, self._faults = zip(*map(self._reference, range(lanes)), strict=True)
         if not bench.reports_faults:
             self.legal &= all_of(*map(not_, self._faults))
         ours = {**self._fields, **mode.fixed, "lanes": self._lanes}
@@ -191,8 +217,8 @@ class _AnyBeat:
         if output.last:
             yield "tlast", eq(reply["tlast"][0], self._last), TRUE
 
-    def operation(self, values: Values) -> Operation:
-        numbers, lanes = values.of(self._fields), values[self._lanes]
+    def operation(self, values: Values, *, whole: bool = False) -> Operation:
+        numbers, lanes = values.of(self._fields), None if whole else values[self._lanes]
         return self._mode.operation(
             {n: x[:lanes] if x.ndim else int(x) for n, x in numbers.items()}
         )

@@ -1,9 +1,11 @@
 """The claim for a user's bench: each beat's results are what its own reference gives."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from npu_dv.kit.bench.bench import Bench
+from npu_dv.kit.bench.case import Phase
 from npu_dv.kit.bench.packing import SETTINGS_SETTLE_CYCLES
 from npu_dv.kit.bench.transaction import Transaction, fields_of
 from npu_dv.kit.check.rules import Pearson, Within
@@ -18,6 +20,7 @@ from npu_dv.kit.prove.beat_claim_scope import require_one_beat_function
 from npu_dv.kit.prove.beat_claim_settings import configuring
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Beat, Machine
+from npu_dv.kit.prove.paces import Endless
 from npu_dv.kit.prove.streaming import Pace, bursts, exchange, until_idle
 from npu_dv.kit.symbolic.tables import TABLE
 
@@ -37,6 +40,8 @@ def _assumptions(bench: Bench) -> Iterator[str]:
     yield from limited
     if hasattr(bench, "constrain"):
         yield "the fields are such as `constrain` leaves unchanged"
+    if any(each.framing.lengths for each in wiring.inputs):
+        yield "each packet has about four beats, or the fewest that it may"
     if wiring.settings:
         yield f"settings change only when idle, and {SETTINGS_SETTLE_CYCLES} cycles before a beat"
     if any(each.kind == "id" for each in wiring.operands.values()):
@@ -71,30 +76,42 @@ def _goals(subject: Subject) -> list[Goal]:
             due[name] += beats
     steps, ordering = list(configuring(wiring, inputs.settings)), cache(with_sums_in_order)
 
-    def cases(values: Values) -> Iterator[Sequence[Transaction]]:
+    def cases(pace: Pace, values: Values) -> Iterator[Phase]:
         operations = [inputs.concrete(each, values) for each in inputs.operations]
         for each in operations:
             bench.expect(each)  # names the line of a reference that gives what no port can hold
-        yield operations
+        return pace.phases(inputs.led_by(pace.lead, operations))
 
     def burst(machine: Machine, pace: Pace) -> list[Goal]:
+        def led(beats: Sequence[Any]) -> list[Any]:
+            return [beats[each] for each in pace.order(len(beats))]
+
         written = all_of(*(exchange(machine, *step).complete for step in steps))
         for _ in range(SETTINGS_SETTLE_CYCLES if steps else 0):
             machine.cycle()
-        wanted = {name: len(beats) for name, beats in due.items()}
-        done = until_idle(machine, sends, wanted, pace, inputs.legal)
+        wanted = {name: len(led(beats)) for name, beats in due.items()}
+        done = until_idle(
+            machine, {n: led(x) for n, x in sends.items()}, wanted, pace, inputs.legal
+        )
         goals = {"each setting is taken": written, "each beat has one result": done.complete}
         for name, beats in due.items():
             # The last beat first: what went before it is known, so its counterexample replays.
             for at, (own, got) in reversed(
-                [*enumerate(zip(beats, done.received[name], strict=True))]
+                [*enumerate(zip(led(beats), done.received[name], strict=True))]
             ):
                 goals |= {f"{n.label} in beat {at} of {name}": n.holds(got) for n in own}
         return [
-            Goal(f"{label}, {pace.name}", holds, inputs.legal, cases, _has_long_table(holds))
+            Goal(
+                f"{label}, {pace.name}",
+                holds,
+                inputs.legal,
+                partial(cases, pace),
+                _has_long_table(holds),
+            )
             for label, holds in zip(goals, map(ordering, goals.values()), strict=True)
         ]
 
-    goals, assumption = bursts(subject.machine(), burst)
+    runs = inputs.repeatable_runs()
+    goals, assumption = bursts(subject.machine(), burst, Endless(sends, runs) if runs else None)
     subject.assumes.append(assumption)
     return goals

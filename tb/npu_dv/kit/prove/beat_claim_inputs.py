@@ -1,7 +1,8 @@
 """A few operations whose every field is a variable, and what the bench allows them to be."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from npu_dv.kit.bench.bench import Bench, drawn
 from npu_dv.kit.bench.draw import Draw
-from npu_dv.kit.bench.transaction import Transaction
+from npu_dv.kit.bench.transaction import Transaction, fields_of
 from npu_dv.kit.bench.user_code import place_of, taken_by
 from npu_dv.kit.logic.evaluation import Values
 from npu_dv.kit.logic.terms import TRUE, Term, all_of, any_of, eq, lt, variable
 from npu_dv.kit.ports.operand import Operand
 from npu_dv.kit.prove.claim import NotProvedError
+from npu_dv.kit.prove.paces import LONGEST_WATCH
 from npu_dv.kit.prove.streaming import BEATS
 from npu_dv.kit.symbolic.array import Symbolic, symbols
 from npu_dv.kit.symbolic.following import follow
@@ -103,6 +105,32 @@ class AnyOperations:
                 new = follow(np.astype, new, old.dtype)
             kept &= all_of(*map(eq, old.terms.flat, new.terms.flat))
         return kept
+
+    @property
+    def _has_long_packets(self) -> bool:
+        """An operation is then one packet, of about as many beats as one likes."""
+        framed = any(each.framing.in_packets for each in self.wiring.inputs)
+        return (
+            not framed and self.bench.items[1] > 4 * LONGEST_WATCH and self.operations[0].items > 1
+        )
+
+    def repeatable_runs(self) -> list[range]:
+        """The beats that may come again before the first: single ones, or else whole operations."""
+        if any(each.framing.once for each in self.wiring.inputs):
+            return []
+        if self._has_long_packets:
+            return [range(n, n + 1) for n in range(self.operations[0].items - 1)]
+        sizes = (len(fields_of(each, self.wiring.inputs[0])[1]) for each in self.operations)
+        return [range(*each) for each in itertools.pairwise((0, *itertools.accumulate(sizes)))]
+
+    def led_by(self, lead: Sequence[int], operations: list[Transaction]) -> list[Transaction]:
+        """These concrete ones, behind beats from `repeatable_runs`."""
+        if not (lead and self._has_long_packets):
+            starts = {run[0]: n for n, run in enumerate(self.repeatable_runs() if lead else ())}
+            return [*(operations[starts[each]] for each in lead if each in starts), *operations]
+        first, items = operations[0], [*lead, *range(operations[0].items)]
+        longer = {n: x[items] for n, x in first.values.items() if n not in self.settings}
+        return [replace(first, items=len(items)).with_values(**longer), *operations[1:]]
 
     def concrete(self, operation: Transaction, values: Values) -> Transaction:
         operands = self.wiring.operands

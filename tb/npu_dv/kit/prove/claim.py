@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from npu_dv.kit.bench.bench import Bench
-from npu_dv.kit.bench.case import Case
+from npu_dv.kit.bench.case import Case, Phase
 from npu_dv.kit.logic.deciding import Verdict
 from npu_dv.kit.logic.evaluation import Values
 from npu_dv.kit.logic.terms import TRUE, Term
@@ -29,8 +29,8 @@ class Goal:
     label: str
     holds: Term
     given: Term = TRUE
-    # For a counterexample: cases, or sequences of operations, of which one should fail
-    cases: Callable[[Values], Iterable[Case | Sequence[Any]]] = lambda _: ()
+    # For a counterexample: cases, phases or sequences of operations, of which one should fail
+    cases: Callable[[Values], Iterable[Case | Phase | Sequence[Any]]] = lambda _: ()
     enumerating: bool = False
     decided: Verdict | None = None  # by a method of the claim's own
 

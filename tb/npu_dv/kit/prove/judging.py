@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import time
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
@@ -30,7 +31,7 @@ from npu_dv.kit.logic.walking import digest, variables
 from npu_dv.kit.prove.claim import Claim, Goal, NotProvedError, Subject
 from npu_dv.kit.sim import cache as store
 
-MOST_CASES = 8  # for one counterexample
+MOST_CASES, MOST_TOLD = 8, 24  # for one counterexample
 # After the first, whose state may be one that no simulation starts in
 MOST_COUNTEREXAMPLES, SECONDS_FOR_MORE = 3, 3
 
@@ -48,6 +49,7 @@ class Finding:
     seconds: float = 0.0
     cached: bool = False
     cases: tuple[Case, ...] = ()  # of which one should fail
+    values: str = ""  # of the first counterexample
 
 
 @cache
@@ -73,7 +75,7 @@ class Judge:
         cut, count = dict.fromkeys(claim.cut), 0
         failed: list[str] = []
         cases: list[Case] = []
-        undecided = ""
+        undecided = told = ""
         try:
             for goal in claim.goals(subject):
                 if not goal.decided and (goal.given, goal.holds) in self._seen:
@@ -92,6 +94,7 @@ class Judge:
                     undecided = undecided or f"{goal.label}: {'; '.join(verdict.how)}"
                 elif verdict.values:
                     cases += self._cases(goal, verdict.values)
+                    told = told or _told(goal, verdict.values)
                     failed.append(goal.label)
                     subject.deadline = min(subject.deadline, time.process_time() + SECONDS_FOR_MORE)
                 else:
@@ -112,6 +115,7 @@ class Judge:
             failed[0] if failed else undecided,
             count,
             cases=tuple(cases),
+            values=told,
         )
 
     @property
@@ -158,5 +162,16 @@ class Judge:
         block, _, what = self._claim.name.partition(".")
         candidates: Iterator[Any] = iter(goal.cases(values))
         for _, each in zip(range(MOST_CASES), candidates, strict=False):
-            is_case = isinstance(each, Case)
-            yield each if is_case else Case(block, f"proof.{what}", 1, (Phase(tuple(each)),))
+            if not isinstance(each, Case):
+                phase = each if isinstance(each, Phase) else Phase(tuple(each))
+                each = Case(block, f"proof.{what}", 1, (phase,))
+            yield each
+
+
+def _told(goal: Goal, values: Values) -> str:
+    """What a failing goal depends on, the design's own state first."""
+    own = variables(narrowed(goal.given, goal.holds)[1])
+    own.sort(key=lambda each: not each.detail[0].startswith("register#"))
+    names = (re.sub(r"#\d+$", "", each.detail[0]).replace("#", " ") for each in own)
+    told = [f"{name}={x}" for name, x in zip(names, values.all(own), strict=True)]
+    return " ".join(told[:MOST_TOLD]) + " ..." * (len(told) > MOST_TOLD)

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -149,6 +149,11 @@ class Machine:
         changes = {at: tuple(known.get(n, n) for n in own) for at, own in held.items()}
         self._state = self._state.with_values(changes)
 
+    def free(self, places: Iterable[Place]) -> None:
+        """These may now hold anything."""
+        fresh = {n: unknown(self._state.name_of(n), len(self._state[n])) for n in places}
+        self._state = self._state.with_values(fresh)
+
     def forget(self, kept: Control | None = None) -> None:
         """Every bit becomes unknown that is not constant now and, if given, in `kept`."""
         known = self.control() if kept is None else agreement(self.control(), kept)
@@ -158,7 +163,9 @@ class Machine:
         """In any state that has these constant bits."""
         self._state = State(self.netlist, keeps_power_up=False)
         for place, digits in control:
-            self._state.values[place] = with_digits(unknown("register", len(digits)), digits)
+            self._state.values[place] = with_digits(
+                unknown(self._state.name_of(place), len(digits)), digits
+            )
 
 
 def agreement(first: Control, second: Control) -> Control:

@@ -108,6 +108,9 @@ class Netlist:
             self._add_cell(name, each)
         for cell, pins in self._unwired:
             cell.ports = {name: self.wire(bits) for name, bits in pins.items()}
+        own = sorted((n for n in self.nets if n.startswith("dut.")), key=len, reverse=True)
+        by_nets = {tuple(self.nets[name]): name.removeprefix("dut.") for name in own}
+        self.names = {n: by_nets.get(tuple(nets), n.place) for n, nets in self.outputs.items()}
 
     def _add(self, cell: Cell, output: list[Any], pins: Mapping[str, list[Any]]) -> Cell:
         self.drivers |= {net: (cell, place) for place, net in enumerate(output)}

@@ -110,7 +110,7 @@ def replay_jobs(
     yield from (Job.of(ref, each) for each in own)
     for each in (n for n in finding.cases if n.block != ref.name):
         yield from [Job.of(ref_of(each), each)] if ref_of else []
-    for each in own[:1]:
+    for each in own[:2]:
         operations = each.phases[0].operations
         size = sum(ref.bench.sizes(n)[0] for n in operations)
         again = operations * max(2, min(MOST_REPEATED // len(operations), 70_000 // max(1, size)))

@@ -31,9 +31,13 @@ class State:
             found = self._unknown[place] = self._first(place)
         return found
 
+    def name_of(self, place: Place) -> str:
+        """For the variables that stand for what it holds."""
+        return f"register#{self.netlist.names[place] if isinstance(place, Cell) else place[0]}"
+
     def _first(self, place: Place) -> Vector:
         if isinstance(place, Cell):
-            return unknown("register", place.width)
+            return unknown(self.name_of(place), place.width)
         memory = self.netlist.memories[place[0]]
         start = (place[1] - memory.addresses.start) * memory.width
         known = self._keeps_power_up or not memory.writes  # one that nothing writes is a table

@@ -1,5 +1,6 @@
 """Sends beats through a machine, and covers every burst that may have come before."""
 
+import itertools
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +11,19 @@ from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, eq, ite, le, lt, n
 from npu_dv.kit.logic.walking import variables
 from npu_dv.kit.prove.claim import Goal, NotProvedError
 from npu_dv.kit.prove.machine import Beat, Control, Machine, agreement, lanes_of
+from npu_dv.kit.prove.paces import FULL_RATE as FULL_RATE
+from npu_dv.kit.prove.paces import HELD_UP as HELD_UP
+from npu_dv.kit.prove.paces import PACES as PACES
+from npu_dv.kit.prove.paces import WITH_GAPS as WITH_GAPS
+from npu_dv.kit.prove.paces import Endless
+from npu_dv.kit.prove.paces import Pace as Pace
 
 # Without a beat: where the handshakes are certain, and where they depend on the data
 PATIENCE, SYMBOLIC_PATIENCE, SPARE_CYCLES = 2000, 300, 4
 MOST_IDLE_STATES, SECONDS_FOR_CONTROL = 130, 5
 BEATS = 4  # enough for a held output to fill a skid buffer, and stop the stages behind it
-PACED = "beats come in bursts: at full rate, with gaps, or with the output held up once"
+PACED = "beats come in short bursts: at full rate, with gaps, or with the output held up once"
+LONG = "; or in one stream, stall or pause of any length. Other patterns are only simulated"
 UNLISTED = (
     "only the first bursts after a reset were tried, as the design has too many idle "
     "states to list. Prove it with shorter queues or counters, by PARAMS"
@@ -27,19 +35,6 @@ _NOT_LISTED = Verdict(NOT_PROVED, how=(UNLISTED,))
 
 class _UncertainError(Exception):
     """A register that may hold anything has a say in when a beat moves."""
-
-
-@dataclass(frozen=True)
-class Pace:
-    name: str
-    gap: int = 0  # idle cycles after each beat
-    hold: int = 0  # cycles for which the output is refused, after its first beat
-
-
-FULL_RATE = Pace("at full rate")
-WITH_GAPS = Pace("with gaps", gap=3)
-HELD_UP = Pace("held up", hold=10)
-PACES = (FULL_RATE, WITH_GAPS, HELD_UP)
 
 
 @dataclass(frozen=True)
@@ -64,6 +59,7 @@ def exchange(
     received: dict[str, dict[int, dict[str, list[Term]]]] = {name: {} for name in wanted}
     held, waited, spare, cycle = -1, 0, SPARE_CYCLES, None
     slowest: Values | None = None
+    clock = itertools.count()
     while (done := all_of(*(le(due[n], counts[n]) for n in due))) is not TRUE:
         symbolic = any(each.value is None for each in counts.values())
         if symbolic and machine.needs_certain_handshakes:
@@ -76,6 +72,8 @@ def exchange(
             spare += slowest is not None
         if waited > (SYMBOLIC_PATIENCE if symbolic else PATIENCE) or spare < 0:
             break
+        if next(clock) == pace.freed_at:
+            machine.free(pace.counters)
         offers = {n: _offer(sends[n], counts[n]) for n in sends if counts[n].lo < due[n]}
         cycle = machine.cycle({n: x for n, x in offers.items() if not resting[n]}, held <= 0)
         held, waited = held - (held > 0), waited + 1
@@ -146,35 +144,41 @@ def _note(
 
 
 def bursts(
-    machine: Machine, burst: Callable[[Machine, Pace], list[Goal]]
+    machine: Machine, burst: Callable[[Machine, Pace], list[Goal]], endless: Endless | None = None
 ) -> tuple[list[Goal], str]:
     """The goals of a burst at each pace from each idle state, and what they assume.
 
     An idle state is some constant bits, with anything in the others. The list is closed once every
     burst ends in one of them, and so it covers any number of bursts. Past some number of states, a
-    register in which they differ may hold anything.
+    register in which they differ may hold anything. With `endless`, the first state gets long
+    paces too.
     """
     goals: dict[Control, list[Goal]] = {}
     states, listed, certain = [machine.control()], list[Goal](), True
+    assumed = PACED
     patience = (3 * time.process_time() + machine.deadline) / 4
     while (state := next((each for each in states if each not in goals), None)) is not None:
         goals[state] = []
-        for pace in PACES:
+        (start := machine.copy()).restart(state)
+        longer = list(endless.paces(start)) if endless and not listed else []
+        assumed += LONG * bool(longer)
+        for pace in (*PACES, *longer):
             own = machine.copy()
             own.restart(state)
             own.has_symbolic_handshakes = False
-            own.needs_certain_handshakes = certain and bool(listed)
+            own.needs_certain_handshakes = certain and (bool(listed) or pace in longer)
             try:
                 goals[state] += burst(own, pace)
             except _UncertainError:
-                return [*listed, Goal("later beats", TRUE, decided=_NOT_LISTED)], PACED
+                unlisted = Goal("later beats", TRUE, decided=_NOT_LISTED)
+                return [*listed, *goals[state], unlisted], assumed
             certain &= not own.has_symbolic_handshakes
             for _ in range(SPARE_CYCLES):
                 own.cycle()
             has_room = len(states) < MOST_IDLE_STATES and time.process_time() < patience
             states = _with(states, own.control(), has_room=has_room)
         listed += goals[state]
-    return listed, PACED
+    return listed, assumed
 
 
 def _with(states: list[Control], new: Control, *, has_room: bool) -> list[Control]:

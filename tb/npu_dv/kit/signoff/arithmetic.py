@@ -14,8 +14,8 @@ from npu_dv.kit.run.runner import Runner
 
 WAIVED = "waived"
 NO_REPLAY = (
-    "the counterexample does not replay: no case made from it fails in simulation. It may need a "
-    "state that no input reaches, an unknown value, or an error may be rounded away"
+    "the counterexample does not replay: no case made from it fails in simulation. The bug may "
+    "still be real, and need a long history or an unknown value; or no input reaches that state"
 )
 
 
@@ -30,7 +30,8 @@ def row_of(
         return row | ({"reason": finding.reason} if finding.reason else {})
     result = replayed(replay_jobs(finding, ref, ref_of), runner)
     if result is None:
-        return row | {"reason": f"{finding.reason}; {NO_REPLAY}", "replays": False}
+        where = f", where {finding.values}" * bool(finding.values)
+        return row | {"reason": f"{finding.reason}{where}; {NO_REPLAY}", "replays": False}
     note = failure_note(result, runner.settings)
     return row | {"reason": finding.reason, "replays": True, "case": str(result.case), "note": note}
 
