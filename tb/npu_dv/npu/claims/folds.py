@@ -20,7 +20,7 @@ from npu_dv.kit.logic.walking import substituted, variables
 from npu_dv.kit.ports.design import INPUT
 from npu_dv.kit.prove.claim import Goal, Subject
 from npu_dv.kit.prove.machine import Beat, Machine
-from npu_dv.npu.claims.packets import Packet, Result, hidden_counts, send
+from npu_dv.npu.claims.packets import Packet, Result, Sender, hidden_counts, send
 from npu_dv.operators.operation import Operation
 from npu_models.compiler.packets import MOST_POOL_TAPS
 from npu_models.numerics.arrays import INT8, Array
@@ -91,6 +91,7 @@ class Fold(Packet):
         taps = fresh("taps", 0, MOST_POOL_TAPS)
         self.before = [self.start if short else self.any_state(taps) for _ in range(lanes)]
         self.last = self.tap(TRUE)
+        self._opening: list[Tap] = []
 
     @abstractmethod
     def any_state(self, taps: Term) -> State: ...
@@ -157,9 +158,29 @@ class Fold(Packet):
     def beat(self, *, last: bool) -> Beat:
         return self.offer(self.last if last else self.tap(FALSE))
 
-    def end(self, machine: Machine) -> None:
+    def opening(self, number: int) -> Beat:
+        self._opening += [self.tap(FALSE) for _ in range(len(self._opening), number + 1)]
+        return self.offer(self._opening[number])
+
+    def opened_by(self, beats: int, involved: set[Term]) -> Term:
+        facts = []
+        for lane, preloaded in enumerate(self.before):
+            if involved.isdisjoint(preloaded):
+                continue
+            state = self.start
+            for tap in self._opening[:beats]:
+                state = self.step(state, tap.x[lane], tap.padding)
+            facts += [eq(a, b) for a, b in zip(preloaded, state, strict=True) if a in involved]
+        return all_of(*facts)
+
+    def as_sent(self, beats: int, values: Values) -> list[Operation]:
+        taps = [*self._opening[:beats], self.last]
+        x, padding = [values.of(list(n.x)) for n in taps], [values[n.padding] for n in taps]
+        return [self.operation(values, Path(np.array(x), np.array(padding)), ended=True)]
+
+    def end(self, machine: Machine, sender: Sender = send) -> None:
         self.preload(machine)
-        send(machine, self.beat(last=True))
+        sender(machine, self.beat(last=True))
 
     def result(self, beat: int, lane: int) -> Result:
         """Given the invariant after the last beat, which the claims about a step show."""
@@ -179,7 +200,7 @@ class Fold(Packet):
         values: Values,
     ) -> Iterator[list[Operation]]:
         """`held` is what the RTL's registers hold after these taps, if that is what is wrong."""
-        values = self._simplest(goal, values)
+        values = self.simplest(goal, values)
         history = np.array([self.history(values, each) for each in self.before], int).T
         path = Path(history, np.zeros(len(history), int))
         for tap in taps:
@@ -203,7 +224,7 @@ class Fold(Packet):
                 many = tuple(each.repeat(count, axis=0) for each in first.inputs)
                 yield [replace(first, inputs=many), *shown(path)]
 
-    def _simplest(self, goal: Goal, values: Values) -> Values:
+    def simplest(self, goal: Goal, values: Values) -> Values:
         """A counterexample whose state the ports can reach, in few beats if that will do."""
         involved = set(variables(goal.holds))
         states = [each for each in self.before if each.running in involved]

@@ -55,7 +55,10 @@ class Table:
         }
 
     def operations(self, values: Values, entry: Beat | None, *reads: Beat) -> list[Operation]:
-        """With only the entries that are read loaded, and then with all."""
+        """With only the entries that are read loaded, and then with all.
+
+        An operation has one count of lanes, so each that these beats have is tried.
+        """
         table = np.array(values.of(self.entries))
         operator = (
             RewrittenLookup(table, values[entry["position"]], np.array(values.of(entry["x"])))
@@ -63,9 +66,13 @@ class Table:
             else Lookup(table)
         )
         x = np.array([values.of(each["x"]) for each in reads])
-        x = x[:, : max(values[each["lanes"]] for each in reads)]
         everything = np.vstack([x, np.tile(np.array(POSITIONS)[:, None], x.shape[1])])
-        return [Operation(operator, (each.astype(np.int8),)) for each in (x, everything)]
+        counts = dict.fromkeys(values[each["lanes"]] for each in reads)
+        return [
+            Operation(operator, (each[:, :lanes].astype(np.int8),))
+            for lanes in counts
+            for each in (x, everything)
+        ]
 
     def cases(
         self, entry: Beat | None, reads: Sequence[Beat], values: Values

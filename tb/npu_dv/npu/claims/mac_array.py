@@ -22,6 +22,7 @@ from npu_dv.npu.claims.packets import (
     TRAFFIC,
     Packet,
     Result,
+    Sender,
     hidden_counts,
     replies,
     send,
@@ -91,6 +92,7 @@ class Tile(Packet):
             for row, lane in product(range(rows), range(lanes))
         }
         self._results: dict[tuple[int, int], Result] = {}
+        self._opening: list[Terms] = []
 
     def with_rows(self, rows: int) -> "Tile":
         """Of the same variables, so that its goals are this one's."""
@@ -120,8 +122,34 @@ class Tile(Packet):
         for place, state in () if self.short else self.before.items():
             machine.write(_cell(*place), join(state.fault, state.value, 32))
 
-    def end(self, machine: Machine) -> None:
-        send(machine, self.beat(last=True))
+    def opening(self, number: int) -> Beat:
+        while len(self._opening) <= number:
+            self._opening.append(Terms.any(self.rows, self.lanes))
+        return self.offer(self._opening[number], FALSE)
+
+    def opened_by(self, beats: int, involved: set[Term]) -> Term:
+        facts = []
+        for (row, lane), preloaded in self.before.items():
+            if involved & {preloaded.value, preloaded.fault}:
+                state = Result(self._opening[0].bias[lane], FALSE)
+                for terms in self._opening[:beats]:
+                    state = self.step(state, terms, row, lane)
+                facts.append(state.is_given_by(preloaded.value, preloaded.fault))
+        return all_of(*facts)
+
+    def as_sent(self, beats: int, values: Values) -> list[Operation]:
+        sent, live = [*self._opening[:beats], self.last], values[self.live_lanes]
+        x = np.array([values.of(each.words[: self.reply_beats]) for each in sent], np.int8)
+        sums = TileSums(
+            np.array([values.of(each.weights[:live]) for each in sent], np.int8),
+            np.array([values.of(each.source_lanes[:live]) for each in sent]),
+            np.array(values.of(sent[0].bias[:live])),
+            *values.of(self.zero_points),
+        )
+        return [Operation(sums, (x.swapaxes(0, 1),))]
+
+    def end(self, machine: Machine, sender: Sender = send) -> None:
+        sender(machine, self.beat(last=True))
         self.preload(machine)
 
     def step(self, state: Result, terms: Terms, row: int, lane: int) -> Result:
@@ -243,7 +271,8 @@ def _replies(rows: int, lanes: int, subject: Subject) -> Iterator[Goal]:
     whole = Tile(rows, lanes, short=False)
     long = [whole, *(whole.with_rows(count) for count in range(1, rows))]
     short = [Tile(rows, lanes, short=True).with_rows(count) for count in (rows, 1)]
-    return replies(subject, long, short, in_traffic=lambda each: each is whole)
+    followers = [Tile(rows, lanes, short=False)]
+    return replies(subject, long, short, followers, in_traffic=lambda each: each is whole)
 
 
 def claims(bench: Any) -> Iterable[Claim]:
@@ -266,5 +295,5 @@ def claims(bench: Any) -> Iterable[Claim]:
         "With its last term, every sum and fault of a tile of any size comes out in its place",
         partial(_replies, *size),
         (LIMITS, TRAFFIC),
-        seconds=max(Claim.seconds, bench.rows**2 * bench.lanes // 16),  # each count of rows drains
+        seconds=max(Claim.seconds, bench.rows**2 * bench.lanes // 4),  # each count of rows drains
     )

@@ -109,10 +109,12 @@ def _steps(lanes: int, subject: Subject, *, short: bool) -> Iterator[Goal]:
 
 
 def _replies(lanes: int, subject: Subject, *, average: bool) -> Iterator[Goal]:
-    long = [Window(lanes, average=n, short=False) for n in (average, not average)]
+    long, followers = (
+        [Window(lanes, average=n, short=False) for n in (average, not average)] for _ in range(2)
+    )
     short = [Window(lanes, average=n, short=True) for n in (True, False, False, True)]
-    own = [each for each in (*long, *short) if each.average == average]
-    return replies(subject, long, short, checked=own.__contains__)
+    own = [each for each in (*long, *short, *followers) if each.average == average]
+    return replies(subject, long, short, followers, checked=own.__contains__)
 
 
 def claims(bench: Any) -> Iterable[Claim]:

@@ -202,8 +202,10 @@ def _steps(lanes: int, subject: Subject, *, short: bool) -> Iterator[Goal]:
 
 
 def _replies(lanes: int, kind: type, subject: Subject) -> Iterator[Goal]:
-    long, short = ([_reduction(lanes, n, short=own) for n in Reduce] for own in (False, True))
-    return replies(subject, long, short, checked=lambda n: isinstance(n, kind))
+    long, short, followers = (
+        [_reduction(lanes, n, short=own) for n in Reduce] for own in (False, True, False)
+    )
+    return replies(subject, long, short, followers, checked=lambda n: isinstance(n, kind))
 
 
 def claims(bench: Any) -> Iterable[Claim]:
