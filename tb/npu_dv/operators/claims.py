@@ -127,10 +127,9 @@ def _goals(mode: _Mode, subject: Subject) -> list[Goal]:
 
     def cases(sent: Sequence[_AnyBeat], pace: Pace, values: Values) -> Iterator[Phase]:
         """Also with the unused lanes' values sent, and in two rows, of which one is not last."""
-        whole = {each: each.operation(values, whole=True) for each in set(sent)}
-        own = {each: each.operation(values) for each in whole}
-        yield Phase(operations := tuple(own[each] for each in sent))
-        yield from pace.phases([whole[each] for each in sent])
+        own = [(each, pace.values_at(n, values)) for n, each in enumerate(sent)]
+        yield Phase(operations := tuple(each.operation(x) for each, x in own))
+        yield from pace.phases([each.operation(x, whole=True) for each, x in own])
         twice = (Operation(n.operator, tuple(x.repeat(2, 0) for x in n.inputs)) for n in operations)
         yield Phase(tuple(twice))
 
@@ -219,6 +218,7 @@ class _AnyBeat:
 
     def operation(self, values: Values, *, whole: bool = False) -> Operation:
         numbers, lanes = values.of(self._fields), None if whole else values[self._lanes]
+        numbers["act_max"] = np.maximum(numbers["act_min"], numbers["act_max"])  # of a lead's beat
         return self._mode.operation(
             {n: x[:lanes] if x.ndim else int(x) for n, x in numbers.items()}
         )

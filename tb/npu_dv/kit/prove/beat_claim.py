@@ -80,7 +80,7 @@ def _goals(subject: Subject) -> list[Goal]:
         operations = [inputs.concrete(each, values) for each in inputs.operations]
         for each in operations:
             bench.expect(each)  # names the line of a reference that gives what no port can hold
-        return pace.phases(inputs.led_by(pace.lead, operations))
+        return pace.phases(inputs.led_by(pace, values, operations))
 
     def burst(machine: Machine, pace: Pace) -> list[Goal]:
         def led(beats: Sequence[Any]) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from npu_dv.kit.logic.evaluation import Values
 from npu_dv.kit.logic.terms import TRUE, Term, all_of, any_of, eq, lt, variable
 from npu_dv.kit.ports.operand import Operand
 from npu_dv.kit.prove.claim import NotProvedError
-from npu_dv.kit.prove.paces import LONGEST_WATCH
+from npu_dv.kit.prove.paces import LONGEST_WATCH, Pace
 from npu_dv.kit.prove.streaming import BEATS
 from npu_dv.kit.symbolic.array import Symbolic, symbols
 from npu_dv.kit.symbolic.following import follow
@@ -123,14 +123,26 @@ class AnyOperations:
         sizes = (len(fields_of(each, self.wiring.inputs[0])[1]) for each in self.operations)
         return [range(*each) for each in itertools.pairwise((0, *itertools.accumulate(sizes)))]
 
-    def led_by(self, lead: Sequence[int], operations: list[Transaction]) -> list[Transaction]:
-        """These concrete ones, behind beats from `repeatable_runs`."""
+    def led_by(
+        self, pace: Pace, values: Values, operations: list[Transaction]
+    ) -> list[Transaction]:
+        """These concrete ones, behind the pace's beats from `repeatable_runs`."""
+        lead = [(place, pace.values_at(n, values)) for n, place in enumerate(pace.lead)]
         if not (lead and self._has_long_packets):
-            starts = {run[0]: n for n, run in enumerate(self.repeatable_runs() if lead else ())}
-            return [*(operations[starts[each]] for each in lead if each in starts), *operations]
-        first, items = operations[0], [*lead, *range(operations[0].items)]
-        longer = {n: x[items] for n, x in first.values.items() if n not in self.settings}
-        return [replace(first, items=len(items)).with_values(**longer), *operations[1:]]
+            runs = zip(self.repeatable_runs(), self.operations, strict=False)
+            starts = {run[0]: each for run, each in runs}
+            return [*(self.concrete(starts[n], x) for n, x in lead if n in starts), *operations]
+        first = operations[0]
+        items = [(self.concrete(self.operations[0], x).values, place) for place, x in lead]
+        longer = {
+            name: np.concatenate([*(own[name][place : place + 1] for own, place in items), x])
+            for name, x in first.values.items()
+            if name not in self.settings
+        }
+        return [
+            replace(first, items=first.items + len(lead)).with_values(**longer),
+            *operations[1:],
+        ]
 
     def concrete(self, operation: Transaction, values: Values) -> Transaction:
         operands = self.wiring.operands

@@ -15,7 +15,7 @@ from npu_dv.kit.prove.paces import FULL_RATE as FULL_RATE
 from npu_dv.kit.prove.paces import HELD_UP as HELD_UP
 from npu_dv.kit.prove.paces import PACES as PACES
 from npu_dv.kit.prove.paces import WITH_GAPS as WITH_GAPS
-from npu_dv.kit.prove.paces import Endless
+from npu_dv.kit.prove.paces import Endless, renamed
 from npu_dv.kit.prove.paces import Pace as Pace
 
 # Without a beat: where the handshakes are certain, and where they depend on the data
@@ -101,13 +101,19 @@ def until_idle(
     pace: Pace,
     given: Term,
 ) -> Exchange:
-    """An exchange that leaves a design's control constant, though its latency depends on data."""
+    """An exchange that leaves a design's control constant, though its latency depends on data.
+
+    The pace's lead has variables of its own, and each of its replies is given in the usual ones.
+    """
+    count, back = len(pace.lead), [{new: old for old, new in n.items()} for n in pace.renamings]
+    sends = {n: [*map(renamed, x, pace.renamings), *x[count:]] for n, x in sends.items()}
     done = exchange(machine, sends, wanted, pace, given)
+    replies = {n: [*map(renamed, x, back), *x[count:]] for n, x in done.received.items()}
     if machine.has_symbolic_handshakes:
         for _ in range(SPARE_CYCLES):
             machine.cycle()
         machine.fix_constants(given, SECONDS_FOR_CONTROL)
-    return done
+    return Exchange(replies, done.complete)
 
 
 def _holds_on_samples(condition: Term) -> bool:
