@@ -27,6 +27,7 @@ from npu_dv.npu.claims.vpu_programs import (
     applied,
     modelled,
 )
+from npu_dv.npu.claims.vpu_sequencer import sequencer_goals
 from npu_models.vector.formats import Format
 from npu_models.vector.instructions import NO_REGISTER, REGISTERS, Code
 
@@ -49,6 +50,7 @@ SOME_PROGRAMS = (
     "some programs, with any words and immediates: each operand waits for a result, and each "
     "operation is stalled in each stage"
 )
+NO_JUMP = "the sequencer takes one step from any state, but for the step after an AGAIN"
 Function = Callable[[Code, Format], Term]
 
 
@@ -79,6 +81,12 @@ def _any_target(subject: Subject, lanes: int) -> Iterator[Goal]:
         program.let_settle()
         program.add(Code.FINISH, format=Format.FP32, **program.any_operands())
         yield from _gives(program, lambda _: modelled, subject.machine(), FULL_RATE)
+
+
+def _what_is_kept(subject: Subject, lanes: int) -> Iterator[Goal]:
+    yield from _any_target(subject, lanes)
+    subject.assumes.append(NO_JUMP)
+    yield from sequencer_goals(subject.machine(), lanes)
 
 
 def _close_behind(lanes: int) -> Program:
@@ -185,7 +193,7 @@ def claims(bench: VpuBlock) -> Iterator[Claim]:
     yield claim("exponents", f"SCALE, ROUND and EXPONENT are {both}.", exponents)
     says = "SELECT and the integer and bit operations are the model's."
     yield claim("bits", says, partial(_each_of, ON_BITS))
-    says = "A result changes its target, and no other register."
-    yield claim("registers", says, _any_target, quick=True)
+    says = "A result changes only its target, and each address gives the instruction written there."
+    yield claim("registers", says, _what_is_kept, quick=True)
     says = "Instructions that follow closely, wait or are stalled give what each does alone."
     yield claim("pipeline", says, _as_when_alone, assumes=(SOME_PROGRAMS,))
