@@ -24,12 +24,11 @@ from npu_dv.kit.logic.terms import (
     lt,
     ne,
     not_,
-    select,
     variable,
 )
 from npu_dv.kit.logic.walking import substituted, variables
 from npu_dv.kit.ports.languages import elaborate
-from npu_dv.kit.prove.claim import Claim, Goal, NotProvedError, Subject
+from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Machine
 from npu_dv.kit.prove.netlist import NETLIST, Netlist, write_netlist
 from npu_dv.kit.prove.streaming import exchange
@@ -52,8 +51,8 @@ from npu_dv.npu.claims.softmax_walk import (
     TOTAL,
     WHOLE,
     beat_of,
-    certain,
     steps_of,
+    stored_row,
 )
 from npu_dv.npu.softmax_parts import ReciprocalPart
 from npu_models.numerics.arrays import INT32
@@ -62,11 +61,10 @@ from npu_models.reference import softmax as reference
 VANISHED = -23 << 26  # the exponential of this is 0, and of all below it
 # The sum's length, proved to be the reference's. That goes through a float, which is slow to try.
 _BITS = sum((le(1 << n, TOTAL) for n in range(20, 31)), constant(20))
-_ROW_MEMORY, _PATIENCE = "u_row.words_q", 200
 _ANY_ROW = (
-    "a row has 1 to 4096 logits, with one multiplier and one shift from 1 to 31",
+    "a row has 1 to 4096 logits, with one multiplier and one shift from 0 to 31",
     f"the pipeline moves as in rows of {', '.join(str(n.length) for n in ROWS)} logits, with gaps "
-    "and with the output held up; the row's counters hold any value while it is not read",
+    "and with the output held up; the row's counters hold any value in each cycle",
 )
 _CHAIN = "`{}` holds any value that the step before it can give"
 
@@ -117,17 +115,19 @@ def _row(subject: Subject) -> Iterator[Goal]:
     for (kept,) in steps["counters"]:
         yield Goal("the counters between the passes", kept)
     yield from _receiving(subject.machine(), larger)
-    yield from _reading(subject.machine())
-
-
-def _words(machine: Machine) -> list[Term]:
-    return [machine.read_word(_ROW_MEMORY, n, signed=True) for n in range(LAST_INDEX.hi + 1)]
+    for index, logit, counted, read in steps["reading"]:
+        replay = partial(
+            cases.for_a_stored_row, index=index, last_index=LAST_INDEX, logit=logit, other=logit
+        )
+        for label, holds in (("the logit that is read", read), ("the next place", counted)):
+            yield Goal(label, holds, le(index, LAST_INDEX), replay)
 
 
 def _receiving(start: Machine, larger: Term) -> Iterator[Goal]:
     start.cycle(beat_of(fresh("first", LOGIT.lo, LOGIT.hi), last=False))
     start.write("maximum_q", MAXIMUM)
-    before = _words(start)
+    start.write("last_index_q", LAST_INDEX)
+    before = stored_row(start)
     for offered, last in ((True, True), (True, False), (False, False)):
         index = variable("index", 1, LAST_INDEX.hi - (offered and not last))
         (machine := start.copy()).write("index_q", index)
@@ -143,37 +143,9 @@ def _receiving(start: Machine, larger: Term) -> Iterator[Goal]:
         for name, each in right.items():
             holds = eq(machine.read(name, signed=each.lo < 0), each)
             yield Goal(f"{name} at any place in a row", holds, cases=replay)
-        words = enumerate(zip(before, _words(machine), strict=True))
+        words = enumerate(zip(before, stored_row(machine), strict=True))
         stored = (eq(new, ite(eq(index, n) & int(offered), LOGIT, old)) for n, (old, new) in words)
         yield Goal("the stored row", all_of(*stored), cases=replay)
-
-
-def _reading(machine: Machine) -> Iterator[Goal]:
-    """Wherever a row of one logit is read, so is any place of any row."""
-    machine.cycle(beat_of(LOGIT, last=True))
-    index, words, passes = variable("index", 0, LAST_INDEX.hi), _words(machine), 0
-    right, ends = select(index, words), eq(index, LAST_INDEX)
-    replay = partial(
-        cases.for_a_stored_row, index=index, last_index=LAST_INDEX, logit=right, other=right
-    )
-    for _ in range(_PATIENCE):
-        if certain(machine.read("reading_q")):
-            (own := machine.copy()).write("index_q", index)
-            own.write("last_index_q", LAST_INDEX)
-            own.cycle()
-            counted = all_of(
-                eq(own.read("index_q"), ite(ends, 0, index + 1)),
-                eq(own.read("last_index_q"), LAST_INDEX),
-                ne(own.read("reading_q"), ends),
-                eq(own.read("u_pipeline.g_stage[0].payload_q"), ends),
-            )
-            read = eq(own.read("logit", signed=True), right)
-            for label, holds in (("the logit that is read", read), ("the next place", counted)):
-                yield Goal(label, holds, le(index, LAST_INDEX), replay)
-            if (passes := passes + 1) == 2:
-                return
-        machine.cycle()
-    raise NotProvedError("the row is not read twice")
 
 
 def _distance(subject: Subject) -> Iterator[Goal]:
@@ -189,10 +161,12 @@ def _distance(subject: Subject) -> Iterator[Goal]:
             ("a distance past the cut-off", below & not_(counts), le(got, VANISHED)),
             ("a scaled distance", below & counts, eq(got, right) & le(right, 0)),
         ):
-            wanted = ite(counts, right, VANISHED)
-            yield Goal(
-                label, holds, given, partial(cases.for_argument, given & not_(holds), got, wanted)
-            )
+            shifted, wanted = given & lt(0, SHIFT), ite(counts, right, VANISHED)
+            replay = partial(cases.for_argument, shifted & not_(holds), got, wanted)
+            yield Goal(label, holds, shifted, replay)
+        # No distance is then past the cut-off. Softmax refuses this shift, so there is no case.
+        holds = counts & eq(got, right) & le(right, 0)
+        yield Goal("a scaled distance at shift 0", holds, below & eq(SHIFT, 0))
 
 
 def _exponential(subject: Subject) -> Iterator[Goal]:

@@ -101,15 +101,20 @@ def _first(failing: Term, values: Values, changes: Mapping[Term, Term | int], fr
     raise LookupError
 
 
+def _shift(values: Values) -> int:
+    """The nearest that Softmax takes."""
+    return max(1, values[SHIFT])
+
+
 def _logit_for(argument: int, failing: Term, values: Values) -> Logit | None:
     """A fault may also hang on the row's settings."""
     own = set(variables(failing))
     if MULTIPLIER in own:
-        settings = values[MULTIPLIER], values[SHIFT]
+        settings = values[MULTIPLIER], _shift(values)
         reached, _ = reference.scaled_distance(np.arange(256), *settings)
         logit: Logit | None = Logit(*settings, int(np.argmin(abs(reached - argument))))
     else:
-        logit = Logit.with_argument(argument, *[values[SHIFT]] * (SHIFT in own))
+        logit = Logit.with_argument(argument, *[_shift(values)] * (SHIFT in own))
     if logit is None or MAXIMUM not in own:
         return logit
     has_room = values[MAXIMUM] - logit.distance >= INT8[0]
@@ -146,7 +151,7 @@ def for_a_stored_row(
     for peer, spare in itertools.product((values[other], values[logit]), (0, 1)):
         row = np.full((1, min(length + spare, LONGEST_SOFTMAX)), INT8[0], np.int8)
         row[0, 0], row[0, place] = peer, values[logit]
-        settings = (values[MULTIPLIER], values[SHIFT]), *((LARGEST, n) for n in (26, 23, 21))
+        settings = (values[MULTIPLIER], _shift(values)), *((LARGEST, n) for n in (26, 23, 21))
         yield [Operation(Softmax(*each), (row,)) for each in settings]
 
 

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, eq, fresh, variable
+from npu_dv.kit.logic.terms import FALSE, TRUE, Term, all_of, eq, fresh, ite, ne, select, variable
 from npu_dv.kit.logic.walking import substituted, variables
 from npu_dv.kit.ports.design import INPUT, OUTPUT
 from npu_dv.kit.prove.claim import NotProvedError
@@ -20,7 +20,7 @@ from npu_models.numerics.arrays import INT8, INT32, MULTIPLIERS
 WHOLE = 2**19  # the maximum's term in the sum, and the largest
 
 # The steps are noted in these, so that one that is the same for every logit is noted once.
-MULTIPLIER, SHIFT = variable("multiplier", *MULTIPLIERS), variable("shift", 1, 31)
+MULTIPLIER, SHIFT = variable("multiplier", *MULTIPLIERS), variable("shift", 0, 31)
 LOGIT, MAXIMUM = variable("logit", *INT8), variable("maximum", *INT8)
 ARGUMENT = variable("argument", INT32[0], 0)
 EXPONENTIAL = variable("exponential", 0, INT32[1])
@@ -31,6 +31,8 @@ LAST_INDEX = variable("last_index", 0, LONGEST_SOFTMAX - 1)
 INDEX = "index"  # the name of each variable that stands for that counter
 
 _ESTIMATE, _PATIENCE = "u_reciprocal.y_q", 400
+# The only registers that may depend on the counters while the row is read
+_READER = ("index_q", "last_index_q", "reading_q", "u_pipeline.g_stage[0].payload_q", "logit")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,14 @@ def certain(signal: Term) -> bool:
     return bool(signal.value)
 
 
+def stored_row(machine: Machine) -> list[Term]:
+    return [machine.read_word("u_row.words_q", n, signed=True) for n in range(LONGEST_SOFTMAX)]
+
+
+def _reader(machine: Machine) -> list[Term]:
+    return [machine.read(name, signed=name == "logit") for name in _READER]
+
+
 def _like(model: Term) -> Term:
     return fresh(model.detail[0], model.lo, model.hi)
 
@@ -83,11 +93,13 @@ class _Walk:
         self._arguments: list[Term] = []
         self._exponentials: list[Term] = []
         self._sums: list[Term] = []
+        self._stored: list[Term] = []
         self._results = 0
         self._inverting, self._inverse = False, FALSE
 
     def run(self) -> None:
         self._receive()
+        self._stored = stored_row(self._machine)
         row, since_first = self._row, 0
         for _ in range(_PATIENCE):
             cycle = self._cycle(ready=not any(since_first in each for each in row.refused))
@@ -122,19 +134,32 @@ class _Walk:
             machine.write("maximum_q", before := MAXIMUM if last else _like(MAXIMUM))
 
     def _cycle(self, *, ready: bool) -> Cycle:
-        """While nothing is read, the counters may be those of any place in any row."""
-        machine = self._machine
+        """The counters are those of any place in any row. The reader then goes on with this row."""
+        machine, index = self._machine, fresh(INDEX, 0, LAST_INDEX.hi)
+        before = after = _reader(machine)
         if certain(machine.read("reading_q")):
-            return machine.cycle(ready=ready)
-        stand_ins = {"index_q": fresh(INDEX, 0, LAST_INDEX.hi), "last_index_q": LAST_INDEX}
-        real = {name: machine.read(name) for name in stand_ins}
-        for name, each in stand_ins.items():
-            machine.write(name, each)
+            (real := machine.copy()).cycle(ready=ready)
+            after = _reader(real)
+        machine.write("index_q", index)
+        machine.write("last_index_q", LAST_INDEX)
         cycle = machine.cycle(ready=ready)
-        self._note("counters", all_of(*(eq(machine.read(n), x) for n, x in stand_ins.items())))
-        for name, each in real.items():
+        got = _reader(machine)
+        if after is before:
+            self._note("counters", eq(got[0], index) & eq(got[1], LAST_INDEX))
+            after = before[:2]
+        else:
+            moves = certain(ne(after[0], before[0])) or not certain(after[2])
+            self._note_reading(index, got, None if moves else before[2:])
+        for name, each in zip(_READER, after, strict=False):
             machine.write(name, each)
         return cycle
+
+    def _note_reading(self, index: Term, got: list[Term], held: list[Term] | None) -> None:
+        """`held` is what a stall must leave in the registers after the two counters."""
+        ends, logit = eq(index, LAST_INDEX), select(index, self._stored)
+        moved = [ite(ends, 0, index + 1), LAST_INDEX, ne(index, LAST_INDEX), ends, logit]
+        *counted, read = map(eq, got, [index, LAST_INDEX, *held] if held else moved)
+        self._steps["reading"][index, logit, all_of(*counted), read] = None
 
     def _cut(self, name: str, operand: Term, new: Term) -> Term | None:
         """What the register held, if the operand has reached it."""
