@@ -19,15 +19,14 @@ from npu_dv.kit.ports.design import INPUT
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.kit.prove.machine import Beat, Machine
 from npu_dv.npu.claims.packets import (
-    TRAFFIC,
     Packet,
     Result,
     Sender,
     hidden_counts,
-    replies,
     send,
     specified,
 )
+from npu_dv.npu.claims.replies import TRAFFIC, replies
 from npu_dv.operators.block_operators import TileSums
 from npu_dv.operators.operation import Operation
 from npu_models.numerics.arrays import INT8, INT32, Array

@@ -11,7 +11,8 @@ from npu_dv.kit.logic.terms import FALSE, Term, between, constant, eq, fresh, im
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.npu.claims import division
 from npu_dv.npu.claims.folds import SETTINGS, Fold, Path, Register, State, spread, steps
-from npu_dv.npu.claims.packets import TRAFFIC, Result, replies, specified
+from npu_dv.npu.claims.packets import Result, specified
+from npu_dv.npu.claims.replies import TRAFFIC, replies
 from npu_dv.operators.block_operators import PooledTaps
 from npu_dv.operators.operation import Operation
 from npu_models.compiler.packets import MOST_POOL_TAPS

@@ -10,7 +10,8 @@ from npu_dv.kit.logic.evaluation import Values
 from npu_dv.kit.logic.terms import FALSE, Term, between, constant, eq, fresh, implies, ite, le, lt
 from npu_dv.kit.prove.claim import Claim, Goal, Subject
 from npu_dv.npu.claims.folds import SETTINGS, Fold, Path, Register, State, spread, steps
-from npu_dv.npu.claims.packets import TRAFFIC, Result, replies, specified
+from npu_dv.npu.claims.packets import Result, specified
+from npu_dv.npu.claims.replies import TRAFFIC, replies
 from npu_dv.operators.draw import OperatorDraw
 from npu_dv.operators.operation import Operation
 from npu_dv.operators.reduce import BEATS, Reduce
