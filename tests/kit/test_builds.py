@@ -114,7 +114,7 @@ def test_the_least_recently_used_go_first_but_none_in_use(own_cache, monkeypatch
         for age, folder in enumerate([used, *others]):
             os.utime((folder if folder == used else filled(folder, 1024)) / "in_use", (age, age))
         cache.prune()
-        assert list(cache.sizes()) == [used, *others[2:]]
+        assert list(cache.sizes()) == [used, *others[-2:]]
         assert "1 entries, which are in use" in npu_dv("cache", "--clear", cwd=own_cache).stdout
         user.kill()
     assert "0 MiB in 0 entries;" in npu_dv("cache", "--clear", cwd=own_cache).stdout

@@ -111,6 +111,12 @@ def reserved_bits(packet: int, layout: Layout = COMMAND) -> Damages:
         yield Damage(packet, Cause.BAD_FIELD, patch=(bit, 1, 1))
 
 
+def marker_bits(end: int) -> Damages:
+    """`end` is the number of the program's last packet."""
+    yield from reserved_bits(0, BEGIN)
+    yield from (Damage(end, Cause.BAD_FIELD, patch=(bit, 1, 1)) for bit in range(8, 64))
+
+
 def bad_copies(packet: int, config: NpuConfig) -> Damages:
     yield from reserved_bits(packet, COPY)
     for run in (0, config.lanes + 1, *(1 << n | 1 for n in range(config.lanes.bit_length(), 8))):

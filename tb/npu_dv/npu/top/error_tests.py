@@ -123,9 +123,9 @@ class ErrorTests(TopPorts):
 
     @test
     def reserved_bits(self, draw: OperatorDraw) -> Operations:
-        """Each reserved bit of the header, by itself."""
-        damages = list(bad_packets.reserved_bits(1))[:: draw.size(1, 40)]
-        return self._after_a_transpose(draw, lambda: iter(damages))
+        """Each reserved bit of the header, of BEGIN and of END, by itself."""
+        damages = [*bad_packets.reserved_bits(1), *bad_packets.marker_bits(end=4)]
+        return self._after_a_transpose(draw, lambda: iter(damages[:: draw.size(1, 40)]))
 
     @test
     def bad_copy(self, draw: OperatorDraw) -> Operations:

@@ -88,6 +88,27 @@ class LimitTests(TopPorts):
         yield run_alone(draw.conv(x, 1, (1, 1), Window()), x)
 
     @test
+    def full_positions(self, draw: OperatorDraw) -> Operations:
+        """Sizes, corners and taps with every bit set, on an image's last pixel and just past it."""
+        is_first = draw.once("the fullest") and not draw.small
+        words = min(self.config.activation_words, 2**16) if is_first else 128
+        full, lanes = words // 2 - 1, self.config.lanes
+        for axis in (0, 1):
+            x = draw.int8(*_line(axis, full), 1)
+            for stride, dilation in ((full - 1, 1), (1, full - 1)):
+                window = _along(axis, stride, (0, 1), dilation)
+                yield run_alone(draw.conv(x, 2, _line(axis, 2), window), x)
+            # From one block of channels to the next is then a step of nearly as many bits.
+            x = draw.int8(*_line(axis, max(3, full - 16)), lanes + 1)
+            window = _along(axis, x.shape[axis] - 1, (0, 0))
+            of_blocks = (
+                draw.depthwise(x, 1, (1, 1), window) if axis else draw.conv(x, 2, (1, 1), window)
+            )
+            yield run_alone(of_blocks, x)
+        x = draw.int8(3, words // 4 - 1, 1)
+        yield run_alone(draw.conv(x, 2, (2, 1), Window((1, x.shape[1] - 1))), x)
+
+    @test
     def whole_memory(self, draw: OperatorDraw) -> Operations:
         """One tensor that is the whole memory: all rows, all columns or all channels."""
         words, lanes = draw.size(self.config.activation_words, 4), self.config.lanes
