@@ -170,7 +170,8 @@ def test_the_command_names_the_register_behind_a_gate(tmp_path):
     gated = "wire gclk = aclk & in_ready;\n  always @(posedge gclk)"
     edit(folder, "scaler.v", "always @(posedge aclk)", gated)
     done = npu_dv("formal", "--design", "scaler_design.py", cwd=folder)
-    assert done.returncode == 1 and "proved" not in done.stdout, done.output
-    (row,) = json.loads((folder / "sim_build/report/formal.json").read_text())["proofs"]
-    assert row["result"] == "not attempted" and "(scaler.v:" in row["reason"]
-    assert row["reason"] in " ".join(done.stdout.split())
+    assert done.returncode == 1 and "PASSED" not in done.stdout, done.output
+    rows = json.loads((folder / "sim_build/report/formal.json").read_text())["proofs"]
+    assert [row["result"] for row in rows] == ["not attempted", "not proved"]
+    for row in rows:
+        assert "(scaler.v:" in row["reason"] and row["reason"] in " ".join(done.stdout.split())
