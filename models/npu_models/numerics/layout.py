@@ -177,7 +177,8 @@ class Layout:
                 slot.write(constant, given)
             else:
                 varying.append((slot, given))
-        packed = constant.repeat(rows, axis=0)
+        shape = rows, self._room
+        packed = constant.repeat(rows, axis=0) if constant.any() else np.zeros(shape, np.uint8)
         for slot, given in varying:
             slot.write(packed, given)
         return packed[:, : self.bytes]

@@ -21,7 +21,7 @@ from npu_dv.operators.operation import Operation
 from npu_dv.perf.rounds import Figures, median_of
 from npu_models import Graph
 
-ROUNDS, INFERENCES = 15, 10  # short turns, so that both sides meet the same machine
+ROUNDS, INFERENCES = 31, 10  # short turns, so that both sides meet the same machine
 HARNESS = Path(__file__).resolve().with_name("replay.cpp")
 
 

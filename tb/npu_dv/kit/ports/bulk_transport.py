@@ -1,24 +1,19 @@
 """The bulk transport. HDL transactors make the clock, the stalls and the protocol checks, and move
 beats through files; the coroutine wakes once for a whole exchange."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from cocotb.triggers import Timer
 
 from npu_dv.kit.core.failure import Failure
 from npu_dv.kit.core.room import watch_room
-from npu_dv.kit.ports import protocol
-from npu_dv.kit.ports.channel import Channel
-from npu_dv.kit.ports.harness import checked_channels, record_columns
+from npu_dv.kit.ports import protocol, records
+from npu_dv.kit.ports.harness import checked_channels
 from npu_dv.kit.ports.stream import Beats
-from npu_dv.kit.ports.traffic import Stalls
 from npu_dv.kit.ports.transport import STOP_FILE, Exchange, Request, hang
 from npu_dv.kit.ports.wiring import Wiring
-from npu_models.numerics.arrays import Array
 
 RULE_BITS = 3
 
@@ -31,6 +26,8 @@ class BulkTransport:
         self._sources = [getattr(harness, f"u_source_{n}") for n in range(len(wiring.sources))]
         self._sinks = [getattr(harness, f"u_sink_{n}") for n in range(len(wiring.sinks))]
         self._requests = 0
+        self._posted: dict[tuple[int, str], int] = {}
+        records.create_files(len(wiring.sources), len(wiring.sinks))
 
     async def exchange(self, request: Request) -> Exchange:
         wiring, control = self._wiring, self._control
@@ -43,17 +40,17 @@ class BulkTransport:
         watch_room(Path())  # before the files that filled the disk are taken away
 
         self.cycle = int(control.cycle.value)
-        received = {each.name: _read_sink(n, each) for n, each in enumerate(wiring.sinks)}
+        received = {
+            channel.name: records.read_sink(n, int(self._sinks[n].written.value), channel)
+            for n, channel in enumerate(wiring.sinks)
+        }
         starts, ends = {}, {}
         for n, channel in enumerate(wiring.sources):
             if request.count(channel):
-                log, last = _take(f"accepted{n}.bin"), request.beats[channel.name].last
-                beat, cycle = log.view("<u4").astype(np.int64).reshape(-1, 2).T
-                starts[channel.name], ends[channel.name] = (
-                    cycle[(beat == 0) | last[beat - 1]],
-                    cycle[last[beat]],
+                starts[channel.name], ends[channel.name] = records.read_packet_cycles(
+                    n, int(self._sources[n].written.value), request.beats[channel.name].last
                 )
-        probed = {each.result: _take(each.result).tobytes() for each in wiring.design.probes}
+        probed = {each.result: _take(each.result) for each in wiring.design.probes}
         failure = self._failure(request, received)
         return Exchange(
             received,
@@ -70,27 +67,36 @@ class BulkTransport:
         wiring, control, traffic = self._wiring, self._control, request.traffic
         for channels, transactors in ((wiring.sources, self._sources), (wiring.sinks, self._sinks)):
             for n, (channel, transactor) in enumerate(zip(channels, transactors, strict=True)):
-                transactor.beats.value = request.count(channel)
                 stalls = channel.pauses(traffic, n)
-                transactor.stalls.value = _stall_bits(stalls)
-                transactor.holds.value = stalls.holds << 48 | stalls.hold << 24 | stalls.gap
+                self._set(
+                    transactor,
+                    beats=request.count(channel),
+                    stalls=stalls.longest << 48 | stalls.threshold << 32 | stalls.first_state,
+                    holds=stalls.holds << 48 | stalls.hold << 24 | stalls.gap,
+                )
                 if not channel.is_source:
                     waits = traffic.ready_after_valid and channel.waits_for_valid
-                    transactor.ready_after_valid.value = waits
+                    self._set(transactor, ready_after_valid=waits)
                 elif request.count(channel):
-                    _write_source(n, request.beats[channel.name], channel)
+                    records.write_source(n, request.beats[channel.name], channel)
         self._requests += 1
-        control.reset_cycles.value = wiring.design.reset_cycles
-        control.reset_first.value = request.reset_first
-        control.settle_cycles.value = request.settle_cycles
-        control.patience.value = min(request.patience, 2**32 - 1)
-        control.beats_before_reset.value = request.beats_before_reset
         if interruption := request.interruption:
-            control.reset_delay.value, control.blocked.value = (
-                interruption.delay,
-                interruption.blocked,
-            )
-        control.requests.value = self._requests
+            self._set(control, reset_delay=interruption.delay, blocked=interruption.blocked)
+        self._set(
+            control,
+            reset_cycles=wiring.design.reset_cycles,
+            reset_first=request.reset_first,
+            settle_cycles=request.settle_cycles,
+            patience=min(request.patience, 2**32 - 1),
+            beats_before_reset=request.beats_before_reset,
+            requests=self._requests,
+        )
+
+    def _set(self, transactor: Any, **values: int) -> None:
+        """Only what has changed, as a write through cocotb costs as much as a hundred cycles."""
+        for name, value in values.items():
+            if self._posted.get((id(transactor), name)) != value:
+                self._posted[id(transactor), name] = getattr(transactor, name).value = value
 
     def _failure(self, request: Request, received: Mapping[str, Beats]) -> Failure | None:
         control, wiring = self._control, self._wiring
@@ -107,44 +113,8 @@ class BulkTransport:
         return hang(wiring, request, moved | {name: len(n) for name, n in received.items()}, cycle)
 
 
-def _stall_bits(stalls: Stalls) -> int:
-    return stalls.longest << 48 | stalls.threshold << 32 | stalls.first_state
-
-
-def _write_source(index: int, beats: Beats, channel: Channel) -> None:
-    keep = [np.packbits(beats.keep, axis=1, bitorder="little")] if channel.stream.keep else []
-    columns = [beats.data, beats.user, *keep, beats.last[:, None]]
-    records, start = (
-        np.zeros((len(beats), sum(record_columns(channel))), np.uint8),
-        0,
-    )
-    for column in columns:
-        records[:, start : start + column.shape[1]] = column
-        start += column.shape[1]
-    # In place, as the pages of a new file cost more than filling them does.
-    with os.fdopen(os.open(f"source{index}.bin", os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-        file.write(records.data)
-        file.truncate()
-
-
-def _take(name: str) -> Array:
+def _take(name: str) -> bytes:
     """Leaves no file for the next exchange to empty, which would make ext4 write it to disk."""
-    contents = np.fromfile(name, np.uint8)
+    contents = Path(name).read_bytes()
     Path(name).unlink()
     return contents
-
-
-def _read_sink(index: int, channel: Channel) -> Beats:
-    stream, sizes = channel.stream, record_columns(channel)
-    if not Path(name := f"sink{index}.bin").exists():
-        return stream.no_beats()
-    records = _take(name).reshape(-1, sum(sizes))
-    cycle, data, user, keep, flags = np.split(records, np.cumsum(sizes[:-1]), axis=1)
-    return Beats(
-        data,
-        user,
-        np.unpackbits(keep, axis=1, count=stream.data.bytes, bitorder="little").astype(bool),
-        flags[:, 0] & 1 != 0,
-        np.ascontiguousarray(cycle).view("<u4")[:, 0].astype(np.int64),
-        flags[:, 0] & 2 != 0,
-    )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from npu_dv.kit.ports.channel import Channel
 from npu_dv.kit.ports.instance import instance_lines, signal_lines
+from npu_dv.kit.ports.records import record_columns
 from npu_dv.kit.ports.verilog import joined, vector
 from npu_dv.kit.ports.wiring import Wiring
 from npu_models.numerics.layout import Slot
@@ -193,14 +194,6 @@ def _ports(channel: Channel, *, driven: bool = False) -> str:
     ports = dict.fromkeys(absent, "") if driven else absent
     ports |= {signal: channel.signal(signal) for signal in channel.stream.widths}
     return ", ".join(f".{signal}({port})" for signal, port in ports.items())
-
-
-def record_columns(channel: Channel) -> list[int]:
-    """The bytes of each part of a beat in a transactor's file; the last fills a 32-bit word."""
-    stream = channel.stream
-    keep = -(-stream.data.bytes // 8) * (stream.keep or not channel.is_source)
-    sizes = [4 * (not channel.is_source), stream.data.bytes, stream.user.bytes, keep]
-    return [*sizes, 4 - sum(sizes) % 4]
 
 
 def _call_bits(channels: Sequence[Channel]) -> str:

@@ -18,8 +18,8 @@ package npu_dv_pkg;
     state  = state ^ (state >> 17);
     state  = state ^ (state << 5);
     length = (state >> 16) * (shape >> 16);
-    if (state[15:0] < shape[15:0]) return {1'b1, length[31:16], state};
-    return {17'd0, state};
+    // A mask, as the simulator's processor would mispredict a branch
+    return {{1'b1, length[31:16]} & {17{state[15:0] < shape[15:0]}}, state};
   endfunction
 
   // One cycle on, while holds are left: {held, holds left, cycles into the gap and its hold}

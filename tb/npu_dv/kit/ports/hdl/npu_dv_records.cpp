@@ -16,7 +16,7 @@ struct Records {
     size_t at = 0, end = 0;
     alignas(64) char buffer[1 << 16];
 
-    Records(const char* name, const char* mode) : file(fopen(name, mode)), writing(*mode == 'w') {
+    Records(const char* name, const char* mode) : file(fopen(name, mode)), writing(strchr(mode, '+')) {
         if (!file) abort();
     }
     void flush() {

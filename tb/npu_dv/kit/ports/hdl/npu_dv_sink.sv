@@ -28,11 +28,12 @@ module npu_dv_sink
   localparam int FLAGS_AT = KEEP_AT + (DATA_BITS + 63) / 64 * 8;
   localparam int BITS = (FLAGS_AT + 39) / 32 * 32;
 
-  // The request
+  // The request, and how far it has got
   logic [63:0] stalls  /*verilator public_flat_rw*/;
   logic [63:0] holds  /*verilator public_flat_rw*/;
   logic [31:0] beats  /*verilator public_flat_rw*/;
   logic ready_after_valid  /*verilator public_flat_rw*/;
+  logic [31:0] written  /*verilator public_flat_rd*/ = 0;
 
   bit [BITS-1:0] record = 0;  // two-state, as dead lanes may be X
   logic [48:0] stall;
@@ -57,6 +58,7 @@ module npu_dv_sink
     held <= tvalid && !tready;
     if (phase.opening) begin
       due <= beats;
+      written = 0;
       stall = {17'd0, stalls[31:0]};
       hold = {1'b0, holds[63:48], 25'd0};
       willing <= 0;
@@ -76,12 +78,13 @@ module npu_dv_sink
       willing <= phase.settling || (!stall[48] && (!ready_after_valid || (tvalid && !tready)));
       if (tvalid && tready) begin
         due <= due - 1;
+        written = written + 1;
         if (!is_open) begin
           is_open = 1;
 `ifdef VERILATOR
-          file = npu_dv_open($sformatf("sink%0d.bin", INDEX), "wb");
+          file = npu_dv_open($sformatf("sink%0d.bin", INDEX), "r+b");
 `else
-          file = $fopen($sformatf("sink%0d.bin", INDEX), "wb");
+          file = $fopen($sformatf("sink%0d.bin", INDEX), "r+b");
 `endif
         end
         record[31:0] = cycle;

@@ -35,6 +35,7 @@ module npu_dv_source
   logic [63:0] holds  /*verilator public_flat_rw*/;
   logic [31:0] beats  /*verilator public_flat_rw*/;
   logic [31:0] accepted  /*verilator public_flat_rd*/;
+  logic [31:0] written  /*verilator public_flat_rd*/;
 
   logic [48:0] stall;
   logic [41:0] hold;
@@ -65,11 +66,14 @@ module npu_dv_source
         stall[48] = stall[48] || hold[41];
       end
       if (tvalid && tready) begin
+        if (starts_packet || tlast) begin
 `ifdef VERILATOR
-        if (starts_packet || tlast) npu_dv_note(log_file, accepted, cycle);
+          npu_dv_note(log_file, accepted, cycle);
 `else
-        if (starts_packet || tlast) $fwrite(log_file, "%u", {cycle, accepted});
+          $fwrite(log_file, "%u", {cycle, accepted});
 `endif
+          written = written + 1;
+        end
         starts_packet = tlast;
         accepted = accepted + 1;
       end
@@ -106,16 +110,17 @@ module npu_dv_source
         if (beats != 0) begin
 `ifdef VERILATOR
           beats_file = npu_dv_open($sformatf("source%0d.bin", INDEX), "rb");
-          log_file   = npu_dv_open($sformatf("accepted%0d.bin", INDEX), "wb");
+          log_file   = npu_dv_open($sformatf("accepted%0d.bin", INDEX), "r+b");
 `else
           beats_file = $fopen($sformatf("source%0d.bin", INDEX), "rb");
-          log_file   = $fopen($sformatf("accepted%0d.bin", INDEX), "wb");
+          log_file   = $fopen($sformatf("accepted%0d.bin", INDEX), "r+b");
 `endif
         end
         stall = {17'd0, stalls[31:0]};
         hold = {1'b0, holds[63:48], 25'd0};
         left <= beats;
         accepted = 0;
+        written = 0;
         starts_packet = 1;
       end else if (phase.closing && beats != 0) begin
 `ifdef VERILATOR
