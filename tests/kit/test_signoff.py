@@ -247,6 +247,23 @@ def test_the_page_is_green_only_for_whole_passing_parts_on_these_sources(tmp_pat
     assert not write_page(tmp_path, our_suite(), "these")
 
 
+def test_the_page_dates_each_part_and_shows_a_survivors_line(tmp_path):
+    shared = {"version": 1, "passed": True, "whole": True, "sources": "these"}
+    coverage = {"targets": {}, "exclusions": [], "empty_bins": [], "unsaturated": 1}
+    coverage["files"] = {"a.sv": [["", "module a;", ""], ["hit", "  y = x < 3;", ""]]}
+    survivors = [["a.sv:2", "inv"], ["logic that Yosys made", "inv"]]
+    block = {"score": 0.5, "mutants": 4, "killed": 2, "survivors": survivors, "equivalent": []}
+    reports = {"coverage": coverage, "mutate": {"seed": 1, "target": 1, "blocks": {"a": block}}}
+    (tmp_path / "report").mkdir()
+    for name, report in reports.items():
+        (tmp_path / f"report/{name}.json").write_text(json.dumps(shared | report))
+    os.utime(tmp_path / "report/mutate.json", (0, 86400 + 3660))
+    write_page(tmp_path, our_suite(), "these")
+    page = (tmp_path / "report/index.html").read_text()
+    assert ">1970-01-02 01:01<" in page
+    assert "<code>inv</code><td><code>y = x &lt; 3;</code>" in page
+
+
 def test_the_page_in_a_browser_shows_a_failure_and_keeps_names_as_text(tmp_path):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if browser is None:

@@ -1,6 +1,9 @@
 """The one HTML page that gathers every part of sign-off."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +40,13 @@ class Part:
     question: str
     state: str
     data: dict[str, Any] | None
+    ended: str
     figure: str = ""
     mark: str = ""
+
+    @property
+    def current(self) -> dict[str, Any]:
+        return self.data if self.data and self.state != "run on other sources" else {}
 
 
 def _state(data: dict[str, Any] | None, sources: str) -> str:
@@ -56,10 +64,7 @@ def _state(data: dict[str, Any] | None, sources: str) -> str:
 
 
 def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
-    regress, coverage = (
-        part.data if part.data and part.state != "run on other sources" else {}
-        for part in (parts["regress"], parts["coverage"])
-    )
+    regress, coverage = parts["regress"].current, parts["coverage"].current
     names = [f"{feature.block}.{test}" for test in feature.tests]
     verdicts = [
         regress.get("tests", {}).get(n) for n in names if n not in regress.get("skipped", {})
@@ -77,6 +82,13 @@ def _feature_row(feature: Feature, parts: dict[str, Part]) -> dict[str, Any]:
         "empty": empty,
         "state": "bins empty" if state == GREEN and empty else state,
     }
+
+
+def _source_line(coverage: Part, place: str) -> str:
+    """The text at FILE:LINE, which coverage keeps."""
+    name, _, number = place.rpartition(":")
+    rows = coverage.current.get("files", {}).get(name, ())
+    return rows[int(number) - 1][1].strip() if rows and int(number) <= len(rows) else ""
 
 
 def unmeasured(output: Path) -> str:
@@ -112,9 +124,10 @@ def write_page(output: Path, suite: Suite, sources: str) -> bool:
         if any(ref.source or ref.design for ref in suite.refs):
             file = next((Path(ref.origin).name for ref in suite.refs if ref.source), "FILE")
             command = f"npu-dv {name}{' --thorough' * (name == 'regress')} --design {file}"
-        data = paths.read_report(output / "report" / f"{name}.json")
+        data = paths.read_report(report := output / "report" / f"{name}.json")
+        ended = f"{datetime.fromtimestamp(report.stat().st_mtime, UTC):%F %R}" if data else ""
         marked = MARKS[name](data) if data and data.get("sources") == sources else ()
-        parts[name] = Part(title, command, question, _state(data, sources), data, *marked)
+        parts[name] = Part(title, command, question, _state(data, sources), data, ended, *marked)
     plan = [_feature_row(feature, parts) for feature in load_plan(suite.refs)]
     green = all(part.state.startswith((GREEN, NO_CLAIM)) for part in parts.values())
     environment = jinja2.Environment(
@@ -122,6 +135,8 @@ def write_page(output: Path, suite: Suite, sources: str) -> bool:
     )
     environment.filters["percent"] = percent
     environment.filters["number"] = "{:,}".format
+    environment.filters["source_line"] = partial(_source_line, parts["coverage"])
+    environment.globals["version"] = version("npu-dv")
     template = environment.from_string(Path(__file__).with_name("page.html").read_text())
     regress = parts["regress"].data or {}
     gaps = {name: regress.get(name, {}) for name in ("skipped", "unchecked")}
