@@ -8,6 +8,8 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
+  unrecognized_links: ignore  # to folders of examples, which tests/kit/test_manual.py follows
+hooks: [scripts/manual_hooks.py]
 plugins:
   - search
   - mkdocstrings:

@@ -1,4 +1,4 @@
-"""The manual's reference, against the names that the packages export."""
+"""The manual's reference and links, against what the project has."""
 
 import re
 
@@ -16,3 +16,9 @@ def test_every_public_name_is_in_the_reference_with_a_docstring(package):
     for name in package.__all__:
         told = getattr(package, name).__doc__
         assert told and not told.startswith(f"{name}("), name  # as a dataclass gives itself
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")]:
+        for link in re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
