@@ -20,7 +20,7 @@ plugins:
             docstring_style: null
             filters:  # the rest are how the kit's own parts call each other
               - "!^_[^_]"
-              - "!^(placed|channel|decoded|add_registers|positions|settled|places|address_of|objection)$"
+              - "!^(placed|channel|decoded|add_registers|positions|settled|address_of|objection)$"
               - "!^(is_hosted|is_verilog_2005|at_rate|reseeded|example_of|pausing_ports|input_lasts)$"
               - "!^(free_stimulus|built_from|left_out|inner_designs|loopbacks|judge|judge_timing)$"
               - "!^(busy_cycles|after_reset|record|forget|close|comparisons|first_wrong)$"
