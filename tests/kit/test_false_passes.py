@@ -37,7 +37,9 @@ MODULES = {
     "256_failures": TEST.format(")\n@cocotb.parametrize(n=range(256)", "assert False").replace(
         "dut", "dut, n"
     ),
-    "passes": TEST.format("", "pass"),
+    "skipped_by_pytest": "import pytest\n" + TEST.format("", "pytest.skip()"),
+    "nothing_raised": "import pytest\n" + TEST.format("", "with pytest.raises(KeyError): pass"),
+    "passes": "import pytest\n" + TEST.format("", "assert 0.1 + 0.2 == pytest.approx(0.3)"),
 }
 
 

@@ -30,9 +30,10 @@ from npu_dv.kit.sim.endings import (
 from npu_dv.kit.sim.servers import Process, Servers
 from npu_dv.kit.sim.slots import Stop
 
-# cocotb's own first steps. Loading leaves no garbage, so none is looked for until the first fork.
+# cocotb's own first steps, with one of ours among them
 _SERVED_START = (
-    "gc:disable,cocotb_tools._coverage:start_cocotb_library_coverage,cocotb.logging:_configure,"
+    "cocotb_tools._coverage:start_cocotb_library_coverage,"
+    "npu_dv.kit.sim.starting:load_cocotb,cocotb.logging:_configure,"
     "cocotb._init:init_package_from_simulation,cocotb.regression:_run_regression"
 )
 _GRACE_SECONDS = 5
