@@ -99,7 +99,9 @@ def test_ctrl_c_while_a_library_loads(tmp_path):
 )
 def test_ctrl_c_while_a_tool_runs(words, tool, how, tmp_path):
     Yosys.find()  # or the first to need it would also say that it is being fetched
-    plant(tmp_path / "rtl", "npu_copy", adding(f"// never built before: {time.time()}"))
+    # Without these, Verilator can be done between two looks at the processes
+    wires = "".join(f"wire [7:0] slow_{n} = {{8{{clk_i}}}};\n" for n in range(30_000))
+    plant(tmp_path / "rtl", "npu_copy", adding(f"{wires}// never built before: {time.time()}"))
     with started(tmp_path, *words) as process:
         until(lambda: any(tool in n and "--version" not in n for n in processes(tmp_path)))
         how(process.pid, signal.SIGINT)
