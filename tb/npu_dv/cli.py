@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import gc
 import io
 import os
 import sys
@@ -27,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(names: Sequence[str] = COMMANDS) -> argparse.ArgumentParser:
     from importlib.metadata import version
 
     parser = _Parser(
@@ -37,7 +38,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"npu-dv {version('npu-dv')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
+    for name in names:
         module = import_module(f"npu_dv.commands.{name}")
         about = module.__doc__
         # Abbreviations would stop working whenever a flag is added.
@@ -69,15 +70,25 @@ def _forget_verdicts(words: Sequence[str], *, broke_off: bool = False) -> None:
         verdicts.forget_report(Path(value_of("--json")))
 
 
+def _parser_for(words: Sequence[str]) -> argparse.ArgumentParser:
+    """Loading is most of a short run, so only the named command loads, with no garbage sought."""
+    gc.disable()
+    try:
+        return _parser([each for each in words[:1] if each in COMMANDS] or COMMANDS)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _run(words: Sequence[str]) -> int:
+    try:
+        arguments = _parser_for(words).parse_args(words)
+    except SystemExit:  # after --help
+        return 0
     from npu_dv.commands.environment import apply_environment
     from npu_dv.kit.core import paths, verdicts
     from npu_models.numerics.errors import MissingPackageError, ModelError
 
-    try:
-        arguments = _parser().parse_args(words)
-    except SystemExit:  # after --help
-        return 0
     apply_environment(arguments.command, arguments, {each.partition("=")[0] for each in words})
     if arguments.command in verdicts.VERDICTS and _RUNS_NOTHING.isdisjoint(words):
         paths.require_writable(arguments.build_dir / verdicts.VERDICTS[arguments.command][0])

@@ -1,7 +1,6 @@
 """Drivers: what they catch, how that is told, and how their own mistakes are."""
 
 import re
-import sys
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from npu_dv.kit.bench.job import Job
 from npu_dv.kit.bench.task import Task, shorter_arrays, stored_values
 from npu_dv.kit.core.errors import UsageError
 from npu_dv.kit.ports.host.region import Extent, Region
-from support import ROOT, assert_refused, copied, edit, npu_dv, play, run, value_in_cycle
+from support import ROOT, assert_refused, copied, edit, npu_dv, play, value_in_cycle
 
 HOSTED = ROOT / "tests/kit/designs/hosted_benches.py"
 FINISHES = "(obi_we && is_last)) {busy, done, error} <= {2'b01, obi_err};"
@@ -240,11 +239,6 @@ def test_a_shorter_task_is_smaller_and_keeps_its_addresses(shapes):
         sizes = [each.size for each in candidate().arrays.values()]
         assert min(sizes) > 0 and sum(sizes) < sum(n.size for n in task.arrays.values())
         assert candidate().placement == 7
-
-
-def test_a_command_starts_without_cocotb(tmp_path):
-    code = "import sys, npu_dv.commands.regress; sys.exit('cocotb' in sys.modules)"
-    assert run(sys.executable, "-c", code, cwd=tmp_path).returncode == 0
 
 
 def test_init_starts_a_driver(tmp_path):

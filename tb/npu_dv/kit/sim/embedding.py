@@ -3,6 +3,8 @@
 import os
 import sys
 from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
 
 import cocotb_tools.config
 import find_libpython
@@ -15,6 +17,13 @@ SPARE_PYTHON = (f"python={sys.version_info.major}.{sys.version_info.minor}",)
 
 def own_library() -> str | None:
     return os.environ.get("LIBPYTHON_LOC") or find_libpython.find_libpython() or None
+
+
+def python_entry_point() -> str:
+    """What cocotb's `pygpi_entry_point` gives, which loads cocotb and pytest to find one file."""
+    module = PathFinder.find_spec("simulator", [str(cocotb_tools.config.libs_dir.parent)])
+    assert module and module.origin
+    return f"{Path(module.origin).resolve()},initialize"
 
 
 @cache
@@ -33,7 +42,7 @@ def embedding_environment() -> dict[str, str]:
         *filter(None, [os.environ.get("LD_LIBRARY_PATH")]),
     ]
     return settings | {
-        "GPI_USERS": f"{library};{cocotb_tools.config.pygpi_entry_point()}",
+        "GPI_USERS": f"{library};{python_entry_point()}",
         "PYTHONPATH": os.pathsep.join(search_path),
         "LD_LIBRARY_PATH": os.pathsep.join(libraries),
         # Each simulator gets one core; and rewriting assertions would double its start-up time.
