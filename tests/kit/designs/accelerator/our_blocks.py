@@ -58,8 +58,8 @@ class Lookup(Accelerator):
 
     async def run(self, host, layer, x):
         entries = {"x": layer.table[:, None], "position": np.arange(-128, 128)}
-        host.send("s_axis", **entries, is_entry=1, lanes=1)
-        host.send("s_axis", x=in_words(x), position=0, is_entry=0, lanes=LANES)
+        host.send("s_axis", **entries, is_entry=1, by_lane=0, lanes=1)
+        host.send("s_axis", x=in_words(x), position=0, is_entry=0, by_lane=0, lanes=LANES)
         return await results(host, layer.output_shape)
 
 
