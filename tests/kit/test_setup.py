@@ -50,7 +50,7 @@ def test_the_wheel_works_from_any_folder(installed, tmp_path):
     )
     assert "site-packages" in where.stdout
     for arguments in (["regress", "--test", "top.digits"], ["run", DIGITS / "digits.tflite"]):
-        done = run(installed / "npu-dv", *arguments, cwd=tmp_path)
+        done = run(installed / "npu-dv", *arguments, "--sim", "icarus", cwd=tmp_path)
         assert done.returncode == 0, done.output
         assert "PASSED" in done.stdout
 

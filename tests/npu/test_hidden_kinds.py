@@ -215,16 +215,8 @@ def test_a_budget_for_a_model_that_is_not_there_is_a_skipped_test(tmp_path):
     assert done.returncode == 0 and "skipped: top.budget.model.my_model" in done.stdout, done.output
 
 
-@pytest.mark.parametrize(
-    "block",
-    [
-        "lookup",
-        *(
-            pytest.param(n, marks=pytest.mark.long)
-            for n in ("requant", "softmax", "eltwise", "reduce", "vpu")
-        ),
-    ],
-)
+@pytest.mark.long
+@pytest.mark.parametrize("block", ["lookup", "requant", "softmax", "eltwise", "reduce", "vpu"])
 def test_a_block_closes_its_coverage_alone(block, tmp_path):
     done = npu_dv("coverage", "--block", block, cwd=tmp_path)
     assert done.returncode == 0, done.output
