@@ -7,7 +7,7 @@ from test_typed_models import assert_rtl_equals_reference
 
 from npu_dv.npu.top.inference import Inference
 from npu_dv.operators.operation import Operation
-from npu_models import NpuConfig, from_planes, load_model, to_planes
+from npu_models import ModelError, NpuConfig, from_planes, load_model, to_planes
 from npu_models.compiler.bands import limits_of
 from npu_models.frontends.tosa.reader import read_tosa
 from npu_models.frontends.tosa.registry import operator_table
@@ -64,11 +64,20 @@ def test_the_rtl_equals_the_reference(seed, tmp_path):
     )
 
 
+def one_that_fits(kind):
+    """A single result's terms may already be more than the small memory holds."""
+    for seed in range(4, 8):
+        try:
+            return operation(kind, seed, 8, SMALL_MEMORY)
+        except ModelError as error:
+            assert "its smallest band" in str(error)
+    pytest.fail(f"no {kind} fits")
+
+
 @pytest.mark.campaign
 def test_in_bands(tmp_path):
     kinds = [each for each in KINDS if not any(n in each[1] for n in ("fp8", "bf16", "fp16"))]
-    samples = [operation(kind, 4, 8, SMALL_MEMORY) for kind in kinds]
-    assert_rtl_equals_reference(samples, tmp_path, SMALL_MEMORY)
+    assert_rtl_equals_reference(list(map(one_that_fits, kinds)), tmp_path, SMALL_MEMORY)
 
 
 @pytest.mark.parametrize("kind", WITHOUT_THE_UNIT, ids=" ".join)
