@@ -9,9 +9,12 @@ import numpy as np
 import pytest
 import pywellen
 
+from npu_dv import Traffic
+from npu_dv.kit.bench.case import Phase
 from npu_dv.kit.bench.tests import PER_BEAT
 from npu_dv.npu.benches import BENCHES, job_of
-from npu_models import load_model
+from npu_dv.operators.operation import Operation
+from npu_models import MaxPool, load_model
 from support import DIGITS, TIES_UP, block_job, npu_dv, plant, play, run, some_long
 
 SIMULATORS = ["verilator", "icarus"]
@@ -68,6 +71,18 @@ def test_both_transports_on_both_simulators_take_the_same_cycles(block, tmp_path
     outcomes = [play(job, tmp_path, sim=sim).outcome for job in jobs for sim in SIMULATORS]
     assert outcomes[0].failure is None
     assert len({(each.failure, each.compared, each.cycles) for each in outcomes}) == 1
+
+
+def test_a_hang_is_told_as_it_stood_though_the_last_ready_cycles_free_it(tmp_path):
+    waits_for_ready = ("(!m_axis_tvalid || m_axis_tready);", "m_axis_tready;")
+    rtl = plant(tmp_path / "rtl", "npu_pool", waits_for_ready)
+    three_windows = Operation(MaxPool((1, 1)), (np.zeros((3, 1, 1), np.int8),))
+    phase = Phase((three_windows,), Traffic(ready_after_valid=True))
+    case = replace(block_job("pool", "random", 1, small=True).case(), phases=(phase,))
+    for job in (job_of(case), job_of(replace(case, transport=PER_BEAT))):
+        first, second, *_ = play(job, tmp_path, sim="icarus", rtl=rtl).outcome.failure.lines
+        assert first.startswith("hang: s_axis is stuck after 2 of 3 beats")
+        assert second == "also waiting: m_axis after 0 of 3 beats"
 
 
 def test_run_writes_what_the_rtl_produced(tmp_path):

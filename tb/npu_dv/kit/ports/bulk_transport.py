@@ -106,11 +106,13 @@ class BulkTransport:
                 return protocol.broken(protocol.ProtocolRule(rule), channel, cycle)
         if not control.hung.value:
             return None
-        moved = {
-            n.name: int(hdl.accepted.value)
+        # The sinks are ready while the exchange settles, which may free the design.
+        sent = {
+            n.name: int(hdl.accepted.value) - int(hdl.late.value)
             for n, hdl in zip(wiring.sources, self._sources, strict=True)
         }
-        return hang(wiring, request, moved | {name: len(n) for name, n in received.items()}, cycle)
+        taken = {name: int((n.cycle <= cycle).sum()) for name, n in received.items()}
+        return hang(wiring, request, sent | taken, cycle)
 
 
 def _take(name: str) -> bytes:

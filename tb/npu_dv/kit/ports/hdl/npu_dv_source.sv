@@ -35,6 +35,7 @@ module npu_dv_source
   logic [63:0] holds  /*verilator public_flat_rw*/;
   logic [31:0] beats  /*verilator public_flat_rw*/;
   logic [31:0] accepted  /*verilator public_flat_rd*/;
+  logic [31:0] late  /*verilator public_flat_rd*/;  // of those, while the exchange settles
   logic [31:0] written  /*verilator public_flat_rd*/;
 
   logic [48:0] stall;
@@ -76,6 +77,7 @@ module npu_dv_source
         end
         starts_packet = tlast;
         accepted = accepted + 1;
+        late = late + 32'(phase.settling);
       end
       if (!tvalid || tready) begin
         if (!empty && !stall[48]) begin
@@ -120,6 +122,7 @@ module npu_dv_source
         hold = {1'b0, holds[63:48], 25'd0};
         left <= beats;
         accepted = 0;
+        late = 0;
         written = 0;
         starts_packet = 1;
       end else if (phase.closing && beats != 0) begin
