@@ -19,7 +19,8 @@ module npu_dv_checker #(
     output logic [                            2:0] broken = 0
 );
 
-  logic was_in_reset = 0, waiting = 0, alert = 0, waits;
+  logic was_in_reset = 0, waiting = 0, waits;
+  logic [1:0] calm = 1;  // rst_n as it was; or 2, which it never is, if `broken` or `waiting` is set
   logic [2:0] rule;
   logic [DATA_BITS-1:0] waiting_data;
   logic [$bits(tuser)+$bits(tkeep):0] waiting_side;
@@ -32,9 +33,12 @@ module npu_dv_checker #(
     return 0;
   endfunction
 
-  // Most streams are idle in most cycles, and then cost one test.
+  // In most cycles a stream is idle, or else hands its beat over at once. Each costs one test.
   always @(posedge clk) begin
-    if ((!alert && rst_n && !tvalid && !mistimed) !== 1'b1 || ^tready === 1'bx) begin
+    if (calm === {1'b0, rst_n} && (tvalid | mistimed) === 1'b0 && ^tready !== 1'bx) begin
+    end else if (calm == 1 && (rst_n & tvalid & tready & ~mistimed) === 1'b1 &&
+                 ^{tdata, tuser, tkeep, tlast} !== 1'bx) begin
+    end else begin
       rule = 0;
       waits = 0;
       if (was_in_reset && (QUIET || rst_n) && tvalid !== 1'b0) rule = 5;
@@ -56,7 +60,7 @@ module npu_dv_checker #(
       broken <= rule;
       waiting = waits;
       was_in_reset = rst_n === 1'b0;
-      alert = rule != 0 || waits || was_in_reset;
+      calm = rule != 0 || waits ? 2'd2 : {1'b0, !was_in_reset};
     end
   end
 
