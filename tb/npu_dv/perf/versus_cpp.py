@@ -21,7 +21,8 @@ from npu_dv.operators.operation import Operation
 from npu_dv.perf.rounds import Figures, median_of
 from npu_models import Graph
 
-ROUNDS, INFERENCES = 31, 10  # short turns, so that both sides meet the same machine
+# Two runs of one program differ by a tenth or more, which is all that the target allows.
+ROUNDS, INFERENCES = 101, 10
 HARNESS = Path(__file__).resolve().with_name("replay.cpp")
 
 
